@@ -1,0 +1,1 @@
+"""What side data is worth to a recommender, and recommendations for brand-new items."""
