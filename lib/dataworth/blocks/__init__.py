@@ -1,0 +1,1 @@
+"""Id dictionaries, and DataFrames to packed arrays and back."""

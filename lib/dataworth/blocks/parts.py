@@ -1,0 +1,156 @@
+"""Running a plain function per task over named parts: the one bridge from Spark to the kernels.
+
+A frame of parts has rows (task, name, piece, data). Spark only moves the bytes; they are our own
+pickles of arrays, written to scratch by the same run.
+"""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from dataworth.lake.failures import errors_to_driver
+
+PARTS = "task long, name string, piece long, data binary"
+_ARROW_PARTS = pa.schema(
+    [("task", pa.int64()), ("name", pa.string()), ("piece", pa.int64()), ("data", pa.binary())]
+)
+_PIECE_BYTES = 4 * 2**20
+_ROWS_PER_PACK = 250_000
+
+Columns = dict[str, np.ndarray]
+Output = tuple[int, str, Any]
+
+
+class Inputs:
+    """A task's parts by name, unpacked on demand."""
+
+    def __init__(self, parts: pa.Table) -> None:
+        self._pieces: dict[str, list[tuple[int, Any]]] = defaultdict(list)
+        names, pieces = parts["name"].to_pylist(), parts["piece"].to_pylist()
+        for name, piece, data in zip(names, pieces, parts["data"], strict=True):
+            self._pieces[name].append((piece, data.as_buffer()))
+
+    def names(self, prefix: str = "") -> list[str]:
+        return sorted(name for name in self._pieces if name.startswith(prefix))
+
+    def get(self, name: str) -> Any:
+        """An object that one earlier task sent under this name."""
+        pieces = sorted(self._pieces[name], key=lambda piece: piece[0])
+        return pickle.loads(b"".join(data for _, data in pieces))
+
+    def columns(self, name: str) -> Columns | None:
+        """The rows that `pack` sent, in no particular order; None if there were none."""
+        packs = [pickle.loads(data) for _, data in self._pieces.get(name, [])]
+        return {key: np.concatenate([p[key] for p in packs]) for key in packs[0]} if packs else None
+
+
+def pack(frame: DataFrame, name: str, task: Column) -> DataFrame:
+    """Send each row to a task, as NumPy columns. Null floats arrive as NaN; ints must be set."""
+
+    def to_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for table in _gathered(batches):
+            columns = {key: table[key].to_numpy() for key in table.column_names}
+            tasks = columns.pop("_task")
+            order = np.argsort(tasks, kind="stable")
+            starts = np.flatnonzero(np.diff(tasks[order], prepend=tasks[order[0]] - 1))
+            for rows in np.split(order, starts[1:]):
+                data = pickle.dumps({key: values[rows] for key, values in columns.items()}, 5)
+                yield _batch(int(tasks[rows[0]]), name, 0, data)
+
+    return frame.withColumn("_task", task.cast("long")).mapInArrow(to_parts, PARTS)
+
+
+def union(*frames: DataFrame) -> DataFrame:
+    return reduce(DataFrame.unionByName, frames)
+
+
+def route(parts: DataFrame, tasks: Sequence[int] | Column) -> DataFrame:
+    """Copy each part to several tasks: a list, or an array expression over the part's columns."""
+    targets = tasks if isinstance(tasks, Column) else F.expr(f"array({','.join(map(str, tasks))})")
+    copies = parts.select(F.explode(targets).alias("target"), "name", "piece", "data")
+    return copies.select(F.col("target").cast("long").alias("task"), "name", "piece", "data")
+
+
+def run_tasks(
+    parts: DataFrame, tasks: int, function: Callable[[int, Inputs], Iterable[Output]]
+) -> DataFrame:
+    """Call `function(task, inputs)` for each task from 0 to `tasks` - 1 that has parts.
+
+    It yields (task, name, object) for later tasks, and those are the parts returned.
+    """
+
+    def to_parts(task: int, inputs: Inputs) -> Iterator[pa.RecordBatch]:
+        for target, name, value in function(task, inputs):
+            data = memoryview(pickle.dumps(value, 5))
+            for start in range(0, len(data), _PIECE_BYTES):
+                yield _batch(target, name, start, data[start : start + _PIECE_BYTES])
+
+    return run_tasks_to_rows(parts, tasks, to_parts, PARTS)
+
+
+def run_tasks_to_rows(
+    parts: DataFrame,
+    tasks: int,
+    function: Callable[[int, Inputs], Iterable[pa.RecordBatch]],
+    schema: str,
+) -> DataFrame:
+    """Like `run_tasks`, for a function that yields ordinary rows as Arrow batches."""
+
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        received = list(batches)
+        if received:
+            table = pa.Table.from_batches(received)
+            (task,) = table["task"].unique().to_pylist()
+            with errors_to_driver():
+                yield from function(task, Inputs(table))
+
+    # Plain hashing would put two tasks on one core and leave another idle.
+    keys = ",".join(map(str, _keys_by_partition(tasks)))
+    own_partition = F.expr(f"array({keys})[CAST(task AS int)]")
+    return parts.repartition(tasks, own_partition).mapInArrow(run, schema)
+
+
+def collect(parts: DataFrame) -> dict[int, Inputs]:
+    """Small parts on the driver, by task."""
+    table = parts.toArrow()
+    tasks = table["task"].to_numpy()
+    return {int(task): Inputs(table.filter(tasks == task)) for task in np.unique(tasks)}
+
+
+def _keys_by_partition(partitions: int) -> list[int]:
+    """For each partition, an int that Spark's hash (Murmur3, seed 42) sends there."""
+
+    def rotated(bits: np.ndarray, by: int) -> np.ndarray:
+        return (bits << by) | (bits >> (32 - by))
+
+    bits = np.arange(64 * partitions, dtype=np.uint32)
+    bits = rotated(bits * np.uint32(0xCC9E2D51), 15) * np.uint32(0x1B873593)
+    bits = (rotated(bits ^ 42, 13) * 5 + np.uint32(0xE6546B64)) ^ 4
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    hashes = (bits ^ (bits >> 16)).view(np.int32)
+    return np.unique(hashes % partitions, return_index=True)[1].tolist()
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        waiting.append(batch)
+        rows += batch.num_rows
+        if rows >= _ROWS_PER_PACK:
+            yield pa.Table.from_batches(waiting)
+            waiting, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(waiting)
+
+
+def _batch(task: int, name: str, piece: int, data: bytes | memoryview) -> pa.RecordBatch:
+    return pa.record_batch([[task], [name], [piece], [data]], schema=_ARROW_PARTS)
