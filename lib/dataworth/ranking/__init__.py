@@ -1,0 +1,1 @@
+"""Top-k, masking, ties and ranking metrics, over arrays."""
