@@ -26,7 +26,16 @@ class Divisor:
 
 
 @inlined
-def _add_rows(left: Rows, row: int, right: Rows, sums: np.ndarray) -> None:
+def row_work(left: Rows, row: int, right: Rows) -> int:
+    """The number of additions in left[row] @ right."""
+    work = 0
+    for entry in range(left[0][row], left[0][row + 1]):
+        work += right[0][left[1][entry] + 1] - right[0][left[1][entry]]
+    return work
+
+
+@inlined
+def add_rows(left: Rows, row: int, right: Rows, sums: np.ndarray) -> None:
     """sums += left[row] @ right. With no values, `right` holds ones."""
     offsets, columns, values = right
     for entry in range(left[0][row], left[0][row + 1]):
@@ -44,7 +53,7 @@ def _add_rows(left: Rows, row: int, right: Rows, sums: np.ndarray) -> None:
 def _add_rows_tracked(
     left: Rows, row: int, right: Rows, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """`_add_rows`, listing the columns reached. One whose sum returns to 0 may be listed twice."""
+    """`add_rows`, listing the columns reached. One whose sum returns to 0 may be listed twice."""
     offsets, columns, values = right
     count = np.uint64(0)
     for entry in range(left[0][row], left[0][row + 1]):
@@ -62,7 +71,7 @@ def _add_rows_tracked(
 def add_product(left: Rows, right: Rows, first_row: int, sums: np.ndarray) -> None:
     """sums += left[first_row:][:len(sums)] @ right."""
     for row in range(len(sums)):
-        _add_rows(left, first_row + row, right, sums[row])
+        add_rows(left, first_row + row, right, sums[row])
 
 
 @kernel
@@ -85,13 +94,10 @@ def _top_products(
         every[column] = column
 
     for row in range(len(left[0]) - 1):
-        work = 0
-        for entry in range(left[0][row], left[0][row + 1]):
-            work += right[0][left[1][entry] + 1] - right[0][left[1][entry]]
         # Past this, a vectorised sweep of all columns costs less than listing those reached.
-        sweep = 3 * work >= width
+        sweep = 3 * row_work(left, row, right) >= width
         if sweep:
-            _add_rows(left, row, right, sums)
+            add_rows(left, row, right, sums)
             count, columns = width, every
         else:
             count, columns = _add_rows_tracked(left, row, right, sums, touched), touched

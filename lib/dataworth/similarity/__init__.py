@@ -1,0 +1,1 @@
+"""Teachers: sparse item-item similarities learned from interactions."""
