@@ -16,11 +16,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dataworth.lake.failures import errors_to_driver
+from dataworth.lake.schema import arrow_schema
 
 PARTS = "task long, name string, piece long, data binary"
-_ARROW_PARTS = pa.schema(
-    [("task", pa.int64()), ("name", pa.string()), ("piece", pa.int64()), ("data", pa.binary())]
-)
+_ARROW_PARTS = arrow_schema(PARTS)
 _PIECE_BYTES = 4 * 2**20
 _ROWS_PER_PACK = 250_000
 
@@ -51,8 +50,11 @@ class Inputs:
         return {key: np.concatenate([p[key] for p in packs]) for key in packs[0]} if packs else None
 
 
-def pack(frame: DataFrame, name: str, task: Column) -> DataFrame:
-    """Send each row to a task, as NumPy columns. Null floats arrive as NaN; ints must be set."""
+def pack(frame: DataFrame, name: str, task: Column | str) -> DataFrame:
+    """Send each row to a task, as NumPy columns. Null floats arrive as NaN; ints must be set.
+
+    A `task` given by name is a column that is not sent.
+    """
 
     def to_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in _gathered(batches):
@@ -64,7 +66,37 @@ def pack(frame: DataFrame, name: str, task: Column) -> DataFrame:
                 data = pickle.dumps({key: values[rows] for key, values in columns.items()}, 5)
                 yield _batch(int(tasks[rows[0]]), name, 0, data)
 
-    return frame.withColumn("_task", task.cast("long")).mapInArrow(to_parts, PARTS)
+    if isinstance(task, str):
+        return frame.withColumnRenamed(task, "_task").mapInArrow(to_parts, PARTS)
+    return frame.withColumn("_task", task).mapInArrow(to_parts, PARTS)
+
+
+def in_packs(task: int, name: str, columns: Columns) -> Iterator[Output]:
+    """A task's output in the form of `pack`, for `Inputs.columns` or `unpack`."""
+    rows = max(1, (_PIECE_BYTES - 4096) // sum(values.itemsize for values in columns.values()))
+    for start in range(0, len(next(iter(columns.values()))), rows):
+        yield task, name, {key: values[start : start + rows] for key, values in columns.items()}
+
+
+def unpack(packs: DataFrame, schema: str) -> DataFrame:
+    """Packs as rows again. NaN becomes null, and a column `task` holds the pack's task."""
+    types = arrow_schema(schema)
+
+    def to_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for task, data in zip(batch["task"].to_pylist(), batch["data"], strict=True):
+                columns = pickle.loads(data.as_buffer())
+                size = len(next(iter(columns.values())))
+                columns["task"] = np.full(size, task)
+                arrays = [
+                    pa.array(columns[field.name], from_pandas=True).cast(field.type)
+                    if field.name in columns
+                    else pa.nulls(size, field.type)
+                    for field in types
+                ]
+                yield pa.record_batch(arrays, schema=types)
+
+    return packs.mapInArrow(to_rows, schema)
 
 
 def union(*frames: DataFrame) -> DataFrame:
@@ -76,6 +108,12 @@ def route(parts: DataFrame, tasks: Sequence[int] | Column) -> DataFrame:
     targets = tasks if isinstance(tasks, Column) else F.expr(f"array({','.join(map(str, tasks))})")
     copies = parts.select(F.explode(targets).alias("target"), "name", "piece", "data")
     return copies.select(F.col("target").cast("long").alias("task"), "name", "piece", "data")
+
+
+def renumber(parts: DataFrame, tasks: Sequence[int]) -> DataFrame:
+    """Keep the parts of these tasks, and number the tasks by their position."""
+    listed = F.expr(f"array({','.join(f'{task}L' for task in tasks)})")
+    return parts.withColumn("task", F.array_position(listed, F.col("task")) - 1).where("task >= 0")
 
 
 def run_tasks(

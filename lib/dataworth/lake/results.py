@@ -13,7 +13,6 @@ import pyarrow as pa
 from filelock import FileLock
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from dataworth.errors import StudyError
 from dataworth.lake.coldstart_tables import COLDSTART_TABLES
@@ -38,6 +37,12 @@ Rows = DataFrame | pd.DataFrame
 def sql_text(text: str) -> str:
     """A string literal that holds any text, whatever the session's escaping rules."""
     return f"CAST(X'{text.encode().hex()}' AS STRING)"
+
+
+def write_table(frame: DataFrame, location: str, note: str) -> None:
+    """Replace a Delta table that is no result, with a note in its history."""
+    options = {"userMetadata": note, "overwriteSchema": "true"}
+    frame.write.format("delta").mode("overwrite").options(**options).save(location)
 
 
 class Results:
@@ -135,7 +140,7 @@ class Results:
             self._commit(table, lambda: self.spark.sql(statement))
 
     def _to_spark(self, table: ResultTable, rows: pd.DataFrame) -> DataFrame:
-        schema = to_arrow_schema(table.schema)
+        schema = table.arrow_schema
         arrays = [
             pa.array(rows[field.name], field.type, from_pandas=True)
             if field.name in rows and len(rows)

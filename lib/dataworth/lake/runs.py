@@ -139,13 +139,17 @@ def _record(run: Run, job: str) -> dict[str, Any]:
         "job": job,
         "study": run.study.name,
         "finished_at": datetime.now(UTC),
-        "config": json.dumps(_hidden(run.study.model_dump())),
+        "config": json.dumps(recorded_config(run.study)),
         "inputs": json.dumps(run.sources.pins),
         "format_version": FORMAT_VERSION,
         "source_run_id": run.source_run_id,
         "summary": json.dumps(run.summary),
         "software": json.dumps({"dataworth": __version__, "spark": run.spark.version}),
     }
+
+
+def recorded_config(study: Study) -> dict[str, Any]:
+    return _hidden(study.model_dump())
 
 
 def _hidden(value: Any) -> Any:

@@ -2,21 +2,29 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
 from pyspark.sql import types as T
 
 FORMAT_VERSION = 1
 
-_TYPES: dict[str, T.DataType] = {
-    "string": T.StringType(),
-    "int": T.IntegerType(),
-    "long": T.LongType(),
-    "float": T.FloatType(),
-    "double": T.DoubleType(),
-    "boolean": T.BooleanType(),
-    "binary": T.BinaryType(),
-    "timestamp": T.TimestampType(),
-    "array<string>": T.ArrayType(T.StringType()),
+_TYPES: dict[str, tuple[T.DataType, pa.DataType]] = {
+    "string": (T.StringType(), pa.string()),
+    "byte": (T.ByteType(), pa.int8()),
+    "int": (T.IntegerType(), pa.int32()),
+    "long": (T.LongType(), pa.int64()),
+    "float": (T.FloatType(), pa.float32()),
+    "double": (T.DoubleType(), pa.float64()),
+    "boolean": (T.BooleanType(), pa.bool_()),
+    "binary": (T.BinaryType(), pa.binary()),
+    "timestamp": (T.TimestampType(), pa.timestamp("us", "UTC")),
+    "array<string>": (T.ArrayType(T.StringType()), pa.list_(pa.string())),
 }
+
+
+def arrow_schema(columns: str) -> pa.Schema:
+    """From Spark's "name type, name type"."""
+    pairs = (column.split() for column in columns.split(","))
+    return pa.schema([(name, _TYPES[kind][1]) for name, kind in pairs])
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,15 @@ class ResultTable:
     columns: tuple[tuple[str, str, str], ...]
 
     @property
+    def arrow_schema(self) -> pa.Schema:
+        return arrow_schema(",".join(["run_id string", *(f"{c[0]} {c[1]}" for c in self.columns)]))
+
+    @property
     def schema(self) -> T.StructType:
         columns = [("run_id", "string", "The run that wrote the row."), *self.columns]
         return T.StructType(
             [
-                T.StructField(name, _TYPES[kind], metadata={"comment": comment})
+                T.StructField(name, _TYPES[kind][0], metadata={"comment": comment})
                 for name, kind, comment in columns
             ]
         )

@@ -7,6 +7,17 @@ from pyspark.sql import DataFrame, SparkSession
 
 from dataworth.lake.files import Files
 
+# A reader holds a whole row group, and by default the writer looks at its size every 10,000 rows.
+_FOR_BYTE_BLOCKS = {
+    "parquet.block.size": str(32 * 2**20),
+    "parquet.page.size.row.check.min": "1",
+    "parquet.page.size.row.check.max": "4",
+    "parquet.enable.dictionary": "false",
+    "parquet.column.statistics.enabled#data": "false",
+    "parquet.page.write-checksum.enabled": "false",
+    "compression": "uncompressed",
+}
+
 
 def scratch_root(folder: str) -> str:
     return f"{folder}/_scratch"
@@ -25,11 +36,7 @@ class Scratch:
         """Compute and store a DataFrame, unless an earlier attempt did. This cuts its lineage."""
         if not self.has(name):
             frame = compute()
-            # Statistics and dictionaries of byte blocks only cost time and memory.
-            options = {"parquet.enable.dictionary#data": "false", "compression": "lz4_raw"}
-            options["parquet.column.statistics.enabled#data"] = "false"
-            options["parquet.page.size.row.check.min"] = "1"
-            options["parquet.block.size"] = str(32 * 2**20)
+            options = _FOR_BYTE_BLOCKS if ("data", "binary") in frame.dtypes else {}
             frame.write.mode("overwrite").options(**options).parquet(f"{self.folder}/{name}")
             self.write_note(f"{name}.done", frame._jdf.schema().toDDL())
         return self.read(name)

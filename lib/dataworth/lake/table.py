@@ -66,6 +66,9 @@ class Table:
     def id(self, column: str) -> Column:
         return self.text(column)
 
+    def is_array(self, column: str) -> bool:
+        return isinstance(self.field(column).dataType, T.ArrayType)
+
     def texts(self, column: str, split: str | None = None) -> Column:
         """An array of the distinct values in a scalar, an array or a delimited string."""
         data_type = self.field(column).dataType

@@ -65,10 +65,12 @@ FITS = ResultTable(
         ("target", "string", "label or rating."),
         ("tuning", "boolean", "True for a trial of settings."),
         ("learning_rate", "double", "The starting rate."),
-        ("l2", "double", "The L2 penalty."),
+        ("l2", "double", "The L2 penalty per visit to a row."),
+        ("prior", "double", "The L2 penalty per row, however often it is visited."),
+        ("side_factor", "double", "The factor on both penalties for side features."),
         ("epochs", "int", "Epochs run."),
         ("converged", "boolean", "False if `max_epochs` stopped it."),
-        ("validation_loss", "double", "Mean log loss, or squared error for ratings."),
+        ("validation_loss", "double", "Mean log loss, or squared error of standardised ratings."),
     ),
 )
 MODEL_SCORES = ResultTable(

@@ -25,10 +25,10 @@ class ModelSettings(Section):
     preset: Literal["paper"] | None = None
     shards: Annotated[int, Field(ge=1, le=4096)] | None = None
     factors: Annotated[int, Field(ge=1, le=256)] = 16
-    learning_rate: Annotated[float, Field(gt=0)] = 0.05
-    l2: Annotated[float, Field(ge=0)] | None = None
+    learning_rate: Annotated[float, Field(gt=0)] = 0.3
+    l2: Annotated[float, Field(ge=0)] = 0.02
     max_epochs: Count = 100
-    tuning_budget: Annotated[int, Field(ge=1, le=32)] = 4
+    tuning_budget: Annotated[int, Field(ge=1, le=64)] = 8
     seeds: Annotated[int, Field(ge=2, le=100)] = 3
 
     @property

@@ -1,0 +1,3 @@
+from dataworth.cli import main
+
+main()

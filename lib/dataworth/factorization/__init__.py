@@ -1,0 +1,1 @@
+"""The feature-based factorization model: its kernels, and training them on Spark."""

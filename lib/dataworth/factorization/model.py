@@ -1,0 +1,228 @@
+"""One fit's parameters on one shard. Rows: items, the model's feature columns, local users."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from dataworth.compiled import derive_seed
+from dataworth.errors import StudyError
+from dataworth.factorization import kernel
+from dataworth.factorization.settings import (
+    Fit,
+    Penalty,
+    Recipe,
+    best_epoch,
+    has_diverged,
+    rate_share,
+    starting_rate,
+)
+from dataworth.factorization.shard import Lists, Shard
+from dataworth.factorization.vectors import lanes
+from dataworth.features.space import ALWAYS_ON
+from dataworth.interactions.kinds import TEST, TRAIN, VALIDATION
+
+# Short runs keep most of the speed of going user by user, and the convergence of a random order.
+_RUN_LENGTH = 16
+_START_SCALE = 0.05
+_BIAS_PRIOR = 3.0
+# A row met more often than this takes smaller steps, or it would only track the last few users.
+_HOT_VISITS = 100
+_SCORES_AT_ONCE = 2_000_000
+
+
+class ShardData:
+    """A shard in the kernels' types, shared by the fits of one task.
+
+    `visits` are summed over all shards, by target; a lone shard counts its own.
+    """
+
+    def __init__(self, shard: Shard, recipe: Recipe, visits: dict[str, np.ndarray] | None = None):
+        self.shard, self.recipe = shard, recipe
+        self.own_visits = cache(shard.visits)
+        self.visits = visits.__getitem__ if visits else self.own_visits
+        self.examples = cache(self._examples)
+
+    def _examples(self, code: int, target: str | None) -> tuple[kernel.Examples, np.ndarray]:
+        """The examples that have this target, or all; and the targets, on the model's scale."""
+        split = self.shard.splits[code]
+        starts, used = split.user_starts, np.s_[:]
+        targets = split.targets[target].astype(np.float32) if target else np.empty(0)
+        if target == "rating":
+            used = np.flatnonzero(~np.isnan(targets))
+            starts = np.searchsorted(used, starts)
+            targets = (targets[used] - self.recipe.rating_mean) / self.recipe.rating_spread
+        runs = -(-np.diff(starts) // _RUN_LENGTH)
+        users = np.repeat(np.arange(len(runs)), runs)
+        nth_run = np.arange(len(users)) - (np.cumsum(runs) - runs)[users]
+        run_starts = np.append(starts[users] + nth_run * _RUN_LENGTH, starts[-1])
+        columns = users, split.items[used], split.contexts[used], split.pairs[used]
+        return kernel.Examples(run_starts, *(one.astype(np.uint32) for one in columns)), targets
+
+
+class Model:
+    def __init__(self, data: ShardData, fit: Fit) -> None:
+        self.data, self.fit = data, fit
+        self._recipe, self._settings = data.recipe, data.recipe.settings
+        self._lanes = lanes(self._settings.factors)
+        self._blocks = self._recipe.space.select(fit.dimensions, fit.placebo)
+        self._columns = self._recipe.space.columns_of(self._blocks)
+        self._item_count = data.shard.matrices["item"].shape[0]
+        self.shared_rows = self._item_count + len(self._columns)
+        sides = {level: self._side(matrix) for level, matrix in data.shard.matrices.items()}
+        self._sides = kernel.Sides(**sides, first_user_row=self.shared_rows)
+        self._seed = derive_seed(self._recipe.seed, "training", fit.seed)
+        self._initialise()
+
+    def parameters(self, rows: slice | np.ndarray = np.s_[:]) -> np.ndarray:
+        """A copy: each row's vector, then its bias."""
+        return np.column_stack([self._vectors[rows], self._scalars[rows, kernel.BIAS]])
+
+    def set_parameters(self, parameters: np.ndarray, rows: slice = np.s_[:]) -> None:
+        self._vectors[rows], self._scalars[rows, kernel.BIAS] = (
+            parameters[:, :-1],
+            parameters[:, -1],
+        )
+
+    def train_epoch(self, epoch: int, rate_share: float) -> None:
+        examples, targets = self.data.examples(TRAIN, self.fit.target)
+        order = kernel.shuffled(len(examples.run_users), derive_seed(self._seed, epoch))
+        rate = np.float32(rate_share * starting_rate(self._settings, self.fit.target))
+        state = self._sides, self._vectors, self._scalars
+        kernel.train_epoch(
+            examples, targets, order, *state, rate, self.fit.target == "label", self._lanes
+        )
+
+    def travel(self, rate_share: float) -> np.ndarray:
+        """The sum of the step sizes that each shared row takes in one of this shard's epochs."""
+        rate = rate_share * starting_rate(self._settings, self.fit.target)
+        visits = self._of_shared_rows(self.data.own_visits(self.fit.target))
+        return (visits * rate * self._scalars[: self.shared_rows, kernel.RATE]).astype(np.float32)
+
+    def validation_loss(self) -> tuple[float, int]:
+        """The summed loss, and the number of examples."""
+        examples, targets = self.data.examples(VALIDATION, self.fit.target)
+        scores = self._predict(examples)
+        with np.errstate(all="ignore"):
+            if self.fit.target == "label":
+                wrong_way = scores * (1 - 2 * targets)
+                losses = np.maximum(wrong_way, 0) + np.log1p(np.exp(-np.abs(scores)))
+            else:
+                losses = (scores - targets) ** 2
+            return float(losses.sum(dtype=np.float64)), len(losses)
+
+    def train_alone(self) -> list[float]:
+        """Train to the end and keep the best epoch. Returns the loss after 0, 1, ... epochs."""
+        losses: list[float] = []
+        best = None
+        while True:
+            share = rate_share(losses, self._settings)
+            total, count = self.validation_loss()
+            losses.append(total / count)
+            if len(losses) > 1 and best_epoch(losses) == len(losses) - 1:
+                best = self._vectors.copy(), self._scalars.copy()
+            if share is None:
+                assert best is not None
+                self._vectors, self._scalars = best
+                return losses
+            self.train_epoch(len(losses) - 1, share)
+
+    def predictions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of the validation and test examples, and probabilities or ratings."""
+        codes, recipe = (VALIDATION, TEST), self._recipe
+        scores = np.concatenate([self._predict(self.data.examples(c, None)[0]) for c in codes])
+        ids = np.concatenate([self.data.shard.splits[code].example_ids for code in codes])
+        if self.fit.target == "label":
+            return ids, expit(scores)
+        return ids, scores * recipe.rating_spread + recipe.rating_mean
+
+    def catalogue_scores(self, lists: Lists) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of (user indices, users x items scores), with -inf for what is no candidate."""
+        sides = self._sides._replace(pair=self._side(lists.pair_matrix))
+        step = max(1, _SCORES_AT_ONCE // self._item_count)
+        for start in range(0, len(lists.users), step):
+            block = slice(start, start + step)
+            keys = (
+                one[block].astype(np.uint32) for one in (lists.users, lists.contexts, lists.pairs)
+            )
+            users, contexts, pairs = keys
+            scores = kernel.predict_catalogue(
+                users, contexts, pairs, sides, self._vectors, self._scalars, self._lanes
+            )
+            candidates = np.unpackbits(lists.candidates[block], axis=1, count=self._item_count)
+            np.putmask(scores, candidates == 0, -np.inf)
+            yield self.data.shard.user_indices[users], scores
+
+    def _predict(self, examples: kernel.Examples) -> np.ndarray:
+        return kernel.predict(examples, self._sides, self._vectors, self._scalars, self._lanes)
+
+    def _of_shared_rows(self, visits: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            [visits[: self._item_count], visits[self._item_count + self._columns]]
+        )
+
+    @cached_property
+    def _is_latent(self) -> np.ndarray:
+        is_latent = np.ones(self._recipe.space.width, bool)
+        for block in self._blocks:
+            is_latent[block.columns.start : block.columns.stop] = block.latent
+        return is_latent[self._columns]
+
+    def _side(self, matrix: sparse.csr_array) -> kernel.Side:
+        own = matrix[:, self._columns]
+        is_latent = self._is_latent[own.indices]
+        entities = np.repeat(np.arange(own.shape[0]), np.diff(own.indptr))
+        order = np.argsort(2 * entities + ~is_latent, kind="stable")
+        ends = own.indptr[:-1] + np.bincount(entities[is_latent], minlength=own.shape[0])
+        indices = own.indptr, ends, own.indices[order] + self._item_count
+        starts, ends, rows = (one.astype(np.uint32) for one in indices)
+        return kernel.Side(starts, ends, rows, own.data[order])
+
+    def _initialise(self) -> None:
+        examples, _ = self.data.examples(TRAIN, self.fit.target)
+        users = self.data.shard.user_indices
+        user_visits = np.bincount(examples.run_users, np.diff(examples.run_starts), len(users))
+        visits = np.concatenate(
+            [self._of_shared_rows(self.data.visits(self.fit.target)), user_visits]
+        )
+        features = slice(self._item_count, self.shared_rows)
+        self._vectors = _cache_aligned(len(visits), self._settings.factors)
+        # Features start at zero, and a row that training never meets stays there.
+        scales = _START_SCALE * (visits > 0)
+        scales[features] = 0
+        keys = np.concatenate([np.arange(self.shared_rows), -1 - users])
+        kernel.randomise(self._vectors, keys, scales, self._seed)
+
+        penalty = Penalty.at(self.fit.point, self._settings, self.fit.target)
+        self._scalars = scalars = _cache_aligned(len(visits), 4)
+        per_visit = 1 / np.maximum(visits, 1)
+        scalars[:, kernel.L2] = penalty.l2 + penalty.prior * per_visit
+        if self._settings.is_paper:
+            scalars[:, kernel.RATE], scalars[:, kernel.BIAS_L2] = 1, penalty.l2
+        else:
+            scalars[:, kernel.RATE] = np.minimum(1, np.sqrt(_HOT_VISITS * per_visit))
+            scalars[:, kernel.BIAS_L2] = _BIAS_PRIOR * per_visit
+            # Many features pulling at once would overshoot.
+            scalars[features, kernel.RATE] *= min(1, 6 / max(len(self._blocks), 1))
+        side_rows = slice(
+            features.start + len(ALWAYS_ON) * self._recipe.space.always_on, features.stop
+        )
+        scalars[side_rows, kernel.L2 :] *= penalty.side_factor
+
+
+def require_convergence(fit: Fit, losses: list[float]) -> None:
+    if has_diverged(losses):
+        epoch = next((e for e, loss in enumerate(losses) if not np.isfinite(loss)), len(losses) - 1)
+        raise StudyError(
+            f"Model {fit.model} diverged: its validation loss went from {losses[0]:.3g} to "
+            f"{losses[epoch]:.3g} by epoch {epoch}. Lower `learning_rate` under [model]."
+        )
+
+
+def _cache_aligned(rows: int, width: int) -> np.ndarray:
+    """A row of 16 floats then takes one cache line, not two."""
+    raw = np.zeros(rows * width + 16, np.float32)
+    start = -raw.ctypes.data % 64 // 4
+    return raw[start : start + rows * width].reshape(rows, width)

@@ -1,0 +1,207 @@
+"""Everything that training needs from one shard of users, as arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dataworth.errors import StudyError
+from dataworth.features.channels import Channel
+from dataworth.features.matrices import Columns, ShardFeatures
+from dataworth.features.space import FeatureSpace
+from dataworth.interactions.candidates import Catalogue
+from dataworth.interactions.examples import ExampleList, RatedRows, ordered_rows, with_negatives
+from dataworth.interactions.kinds import TEST, TRAIN, UNSCORED, VALIDATION
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    """User indices are in hash order, so "the first n users" is a random sample."""
+
+    space: FeatureSpace
+    candidate_channels: Sequence[Channel]
+    priced: Sequence[str]
+    item_count: int
+    seed: int
+    by_popularity: bool
+    targets: Sequence[str]
+    scored_users: int
+    listed_users: dict[int, int]
+
+
+@dataclass(frozen=True)
+class Split:
+    """User u's examples are user_starts[u] to user_starts[u + 1]. Tests carry no targets."""
+
+    user_starts: np.ndarray
+    items: np.ndarray
+    contexts: np.ndarray
+    pairs: np.ndarray
+    targets: dict[str, np.ndarray]
+    example_ids: np.ndarray
+
+
+@dataclass(frozen=True)
+class Shard:
+    user_indices: np.ndarray
+    matrices: dict[str, sparse.csr_array]
+    splits: dict[int, Split]
+
+    def visits(self, target: str) -> np.ndarray:
+        """How often an epoch meets each item, then each feature column."""
+        train = self.splits[TRAIN]
+        used = ~np.isnan(train.targets[target])
+        users = np.repeat(np.arange(len(self.user_indices)), np.diff(train.user_starts))
+        entities = {
+            "user": users,
+            "item": train.items,
+            "context": train.contexts,
+            "pair": train.pairs,
+        }
+        counts = {
+            level: np.bincount(entities[level][used], minlength=matrix.shape[0])
+            for level, matrix in self.matrices.items()
+        }
+        columns = sum((matrix != 0).T @ counts[level] for level, matrix in self.matrices.items())
+        return np.concatenate([counts["item"], columns])
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Users whose whole catalogue is ranked, each at the moment of their first row in a split."""
+
+    users: np.ndarray
+    contexts: np.ndarray
+    candidates: np.ndarray
+    pairs: np.ndarray
+    pair_matrix: sparse.csr_array
+
+
+def build_shard(
+    plan: ShardPlan, rows: Columns, cells: Columns, likes: Columns, sightings: Columns
+) -> Iterator[tuple[str, Any]]:
+    """Yields the `shard`, its `lists`, its `listing` of examples and its `coverage`."""
+    rated = ordered_rows(rows, plan.item_count, plan.seed)
+    features = ShardFeatures(plan.space, rated, cells, likes, plan.seed)
+    catalogue = _catalogue(plan, features, sightings)
+    examples = with_negatives(rated, catalogue, plan.seed)
+    row_contexts, context_matrix = features.contexts()
+    (pairs, pair_matrix), comparisons = features.pairs(examples.rows, examples.items)
+    users = rated.users[examples.rows]
+    labels = rated.labels[examples.rows] & ~examples.sampled
+    ratings = np.where(examples.sampled, np.float32("nan"), rated.ratings[examples.rows])
+    is_scored = (rated.splits == TRAIN) | (rated.user_indices < plan.scored_users)[rated.users]
+    splits = np.where(is_scored, rated.splits, np.int8(UNSCORED))[examples.rows]
+
+    def split(code: int) -> Split:
+        own = np.flatnonzero(splits == code)
+        targets = {"label": labels, "rating": ratings}
+        return Split(
+            np.searchsorted(users[own], np.arange(len(rated.user_indices) + 1)),
+            examples.items[own].astype(np.min_scalar_type(plan.item_count)),
+            row_contexts[examples.rows[own]],
+            pairs[own],
+            {name: targets[name][own] for name in plan.targets if code != TEST},
+            examples.ids[own[:0] if code == TRAIN else own],
+        )
+
+    matrices = {level: features.entity_matrix(level) for level in ("user", "item")}
+    matrices |= {"context": context_matrix, "pair": pair_matrix}
+    splits_by_code = {code: split(code) for code in (TRAIN, VALIDATION, TEST)}
+    yield "shard", Shard(rated.user_indices, matrices, splits_by_code)
+    yield (
+        "lists",
+        {
+            code: _lists(rated, features, catalogue, row_contexts, code, user_limit)
+            for code, user_limit in plan.listed_users.items()
+        },
+    )
+    covered, counts = _coverage(plan, features, examples, comparisons, labels)
+    yield "coverage", counts
+    yield (
+        "listing",
+        {
+            "example_id": examples.ids,
+            "item": examples.items,
+            "context": rated.context_indices.astype(np.int32)[rated.contexts][examples.rows],
+            "label": labels,
+            "sampled": examples.sampled,
+            "split": splits,
+            "rating": ratings,
+            "time": rated.times[examples.rows],
+            "covered": covered,
+        },
+    )
+
+
+def _catalogue(plan: ShardPlan, features: ShardFeatures, sightings: Columns) -> Catalogue:
+    size, by_item = plan.item_count, np.argsort(sightings["item"])
+    opens = np.nan_to_num(sightings["first_seen"][by_item])
+    closes, groups = np.full(size, np.inf), np.zeros(size, np.int64)
+    for channel in plan.candidate_channels:
+        cells = features.cells(channel)
+        if len(np.unique(cells.keys)) < len(cells.keys):
+            raise StudyError(
+                f"candidates.{channel.owner}: {channel.label} has several values for one item. "
+                "Reduce them to one in a `query`."
+            )
+        if channel.owner == "available_from":
+            opens[cells.keys] = np.maximum(opens[cells.keys], cells.numbers)
+        elif channel.owner == "available_until":
+            # A date means all of that day.
+            closes[cells.keys] = cells.numbers + (86400 - 1e-3) * np.all(cells.numbers % 86400 == 0)
+        else:
+            groups[cells.keys] = np.unique(cells.tokens, return_inverse=True)[1] + 1
+    weights = sightings["rows"][by_item] if plan.by_popularity else np.ones(size, np.int64)
+    return Catalogue(opens, closes, groups, weights)
+
+
+def _lists(
+    rated: RatedRows,
+    features: ShardFeatures,
+    catalogue: Catalogue,
+    row_contexts: np.ndarray,
+    split: int,
+    user_limit: int,
+) -> Lists:
+    in_split = (rated.splits == split) & (rated.user_indices < user_limit)[rated.users]
+    users = np.unique(rated.users[in_split & rated.labels])
+    starts, ends = (np.searchsorted(rated.users, users, side) for side in ("left", "right"))
+    anchors = np.empty(len(users), np.int32)
+    candidates = np.empty((len(users), rated.item_count), bool)
+    for position, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        own = start + np.flatnonzero(in_split[start:end])
+        anchors[position] = anchor = own[np.argmin(rated.times[own])]
+        candidates[position] = catalogue.candidates(rated.times[anchor], rated.items[anchor])
+        candidates[position, rated.items[start:end][rated.splits[start:end] < split]] = False
+    every_item = np.tile(np.arange(rated.item_count, dtype=np.int32), len(users))
+    (pairs, pair_matrix), _ = features.pairs(np.repeat(anchors, rated.item_count), every_item)
+    packed = np.packbits(candidates, axis=1)
+    return Lists(users, row_contexts[anchors], packed, pairs.reshape(candidates.shape), pair_matrix)
+
+
+def _coverage(
+    plan: ShardPlan,
+    features: ShardFeatures,
+    examples: ExampleList,
+    comparisons: dict[range, np.ndarray],
+    labels: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's bits; and how many rated negatives, positives and sampled negatives there
+    are (row 0) and each feature covers (a row each)."""
+    bits = np.zeros(len(labels), np.min_scalar_type(2 ** len(plan.priced) - 1))
+    kinds = labels.astype(np.uint8) + 2 * examples.sampled.astype(np.uint8)
+    counts = [np.bincount(kinds, minlength=3)]
+    for block in plan.space.blocks:
+        if block.placebo:
+            continue
+        if block.encoding:
+            covers = features.covers(block, examples.rows, examples.items)
+        else:
+            covers = comparisons[block.columns] > 0
+        counts.append(np.bincount(kinds[covers], minlength=3))
+        if block.dimension in plan.priced:
+            bits |= covers.astype(bits.dtype) << plan.priced.index(block.dimension)
+    return bits, np.array(counts)

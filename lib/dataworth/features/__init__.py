@@ -1,0 +1,1 @@
+"""Feature kinds, to a storable encoder, to sparse vectors."""

@@ -1,0 +1,1 @@
+"""Labels, splits, candidates and negatives."""

@@ -1,0 +1,1 @@
+"""Each job as a short list of stages."""

@@ -1,0 +1,1 @@
+"""Generated lakes with a known answer."""

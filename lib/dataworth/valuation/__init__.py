@@ -1,0 +1,1 @@
+"""Predictions to confusion counts, to money, intervals and decisions."""
