@@ -50,7 +50,8 @@ def local_session(settings: Mapping[str, str] | None = None) -> SparkSession:
         # The rest of the machine is for the Python workers, which do the heavy work.
         "spark.driver.memory": f"{max(1024, memory_mb // 5)}m",
         "spark.driver.extraJavaOptions": (
-            f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC"
+            f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC "
+            "-XX:ReservedCodeCacheSize=256m"
         ),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -58,7 +59,7 @@ def local_session(settings: Mapping[str, str] | None = None) -> SparkSession:
         "spark.sql.session.timeZone": "UTC",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
-        "spark.executorEnv.NUMBA_CACHE_DIR": _kernel_cache(),
+        "spark.executorEnv.NUMBA_CACHE_DIR": kernel_cache(),
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     }
     # PySpark logs a JSON copy of each SQL error that it also raises.
@@ -88,9 +89,9 @@ def _require_java() -> None:
         raise StudyError("Spark needs Java 17 or newer: install it, or point JAVA_HOME at it.")
 
 
-def _kernel_cache() -> str:
+def kernel_cache() -> str:
     """One folder per state of the source, as numba does not notice a changed helper."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
         if b"numba" in source or b"@inlined" in source or b"@kernel" in source:
