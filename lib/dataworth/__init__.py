@@ -7,12 +7,15 @@ from dataworth.errors import StudyError
 
 if TYPE_CHECKING:
     from dataworth.jobs.check import check
+    from dataworth.jobs.coldstart import coldstart
     from dataworth.jobs.price import price
+    from dataworth.jobs.prune import prune
+    from dataworth.jobs.recommend import recommend
     from dataworth.jobs.value import value
     from dataworth.study import load_study
 
 __version__ = "0.1.0"
-__all__ = ["StudyError", "check", "load_study", "price", "value"]
+__all__ = ["StudyError", "check", "coldstart", "load_study", "price", "prune", "recommend", "value"]
 
 
 def __getattr__(name: str) -> Any:

@@ -35,6 +35,8 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished
 JOBS = {
     "value": "Train the models, then price each dimension.",
     "price": "Price a run's stored predictions, or your own, without training.",
+    "coldstart": "Learn feature weights, compare cold-start models, and store the best.",
+    "recommend": "Serve new items with a stored cold-start model.",
 }
 
 
@@ -91,6 +93,18 @@ def check(study: StudyFile, overrides: Overrides = None) -> None:
 
 for _job, _summary in JOBS.items():
     app.command(_job, help=_summary)(_job_command(_job))
+
+
+@app.command()
+def prune(
+    study: StudyFile,
+    keep: Annotated[int, typer.Option(min=1, help="How many runs of each job stay.")],
+    overrides: Overrides = None,
+) -> None:
+    """Delete a study's old runs from the result tables."""
+    started = _start(study, overrides)
+    deleted = dataworth.prune(*started, keep)
+    print("\n".join([f"Deleted {len(deleted)} runs", *deleted]))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 _SECRETS = [
     # user:password@host. A lone name@host is an Azure container, and stays.
-    re.compile(r"(?<=://)[^/\s:@]+:[^\s@]+(?:@[^/\s@]+)*(?=@)"),
+    re.compile(r"(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]+(?:@[^/\s@]+)*(?=@)"),
     re.compile(r"(://[^\s?'\"]*\?)[^\s'\"]+"),
     re.compile(
         r"((?:password|passwd|pwd|secret|token|credential|(?:access|account|api)[._-]?key)"

@@ -41,8 +41,11 @@ class Inputs:
 
     def get(self, name: str) -> Any:
         """An object that one earlier task sent under this name."""
+        return pickle.loads(self.raw(name))
+
+    def raw(self, name: str) -> bytes:
         pieces = sorted(self._pieces[name], key=lambda piece: piece[0])
-        return pickle.loads(b"".join(data for _, data in pieces))
+        return b"".join(data for _, data in pieces)
 
     def columns(self, name: str) -> Columns | None:
         """The rows that `pack` sent, in no particular order; None if there were none."""
@@ -126,11 +129,15 @@ def run_tasks(
 
     def to_parts(task: int, inputs: Inputs) -> Iterator[pa.RecordBatch]:
         for target, name, value in function(task, inputs):
-            data = memoryview(pickle.dumps(value, 5))
-            for start in range(0, len(data), _PIECE_BYTES):
-                yield _batch(target, name, start, data[start : start + _PIECE_BYTES])
+            yield from in_pieces(target, name, pickle.dumps(value, 5))
 
     return run_tasks_to_rows(parts, tasks, to_parts, PARTS)
+
+
+def in_pieces(task: int, name: str, data: bytes) -> Iterator[pa.RecordBatch]:
+    """Bytes as rows of parts, for `Inputs.raw`."""
+    for start in range(0, len(data), _PIECE_BYTES):
+        yield _batch(task, name, start, memoryview(data)[start : start + _PIECE_BYTES])
 
 
 def run_tasks_to_rows(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dataworth.errors import StudyError
+from dataworth.features.availability import catalogue_of
 from dataworth.features.channels import Channel
 from dataworth.features.matrices import Columns, ShardFeatures
 from dataworth.features.space import FeatureSpace
@@ -139,23 +139,9 @@ def build_shard(
 def _catalogue(plan: ShardPlan, features: ShardFeatures, sightings: Columns) -> Catalogue:
     size, by_item = plan.item_count, np.argsort(sightings["item"])
     opens = np.nan_to_num(sightings["first_seen"][by_item])
-    closes, groups = np.full(size, np.inf), np.zeros(size, np.int64)
-    for channel in plan.candidate_channels:
-        cells = features.cells(channel)
-        if len(np.unique(cells.keys)) < len(cells.keys):
-            raise StudyError(
-                f"candidates.{channel.owner}: {channel.label} has several values for one item. "
-                "Reduce them to one in a `query`."
-            )
-        if channel.owner == "available_from":
-            opens[cells.keys] = np.maximum(opens[cells.keys], cells.numbers)
-        elif channel.owner == "available_until":
-            # A date means all of that day.
-            closes[cells.keys] = cells.numbers + (86400 - 1e-3) * np.all(cells.numbers % 86400 == 0)
-        else:
-            groups[cells.keys] = np.unique(cells.tokens, return_inverse=True)[1] + 1
     weights = sightings["rows"][by_item] if plan.by_popularity else np.ones(size, np.int64)
-    return Catalogue(opens, closes, groups, weights)
+    limits = [(channel, features.cells(channel)) for channel in plan.candidate_channels]
+    return catalogue_of(limits, opens, weights)
 
 
 def _lists(

@@ -6,6 +6,8 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+_CHECKSUMMED = ("LocalFileSystem", "ProxyLocalFileSystem")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -23,7 +25,9 @@ class Files:
 
     def _open(self, location: str) -> tuple[Any, Any]:
         path = self._jvm.org.apache.hadoop.fs.Path(location)
-        return path.getFileSystem(self._configuration), path
+        system = path.getFileSystem(self._configuration)
+        # Hadoop's local checksum files go stale when a write is cut short or a user edits a file.
+        return system.getRaw() if system.getClass().getSimpleName() in _CHECKSUMMED else system, path
 
     def exists(self, location: str) -> bool:
         system, path = self._open(location)

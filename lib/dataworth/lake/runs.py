@@ -24,7 +24,7 @@ from dataworth.lake.sources import Sources
 from dataworth.progress import log, stage
 from dataworth.study import Study
 
-_ATTEMPT = "attempt.json"
+ATTEMPT = "attempt.json"
 _CONCURRENT_WRITES = 3
 
 
@@ -56,7 +56,7 @@ class Run:
         self.summary: dict[str, Any] = {}
         self.source_run_id: str | None = None
         self._attempt = {"fingerprint": fingerprint, "software": __version__, "run_id": run_id}
-        earlier = json.loads(self.scratch.note(_ATTEMPT) or "{}")
+        earlier = json.loads(self.scratch.note(ATTEMPT) or "{}")
         self.is_retry = bool(earlier)
         self.sources = Sources(self.spark, study, earlier.pop("pins", None), self._save_attempt)
         if earlier == self._attempt and self.sources.still_as_pinned():
@@ -67,7 +67,7 @@ class Run:
             self._save_attempt()
 
     def _save_attempt(self) -> None:
-        self.scratch.write_note(_ATTEMPT, json.dumps(self._attempt | {"pins": self.sources.pins}))
+        self.scratch.write_note(ATTEMPT, json.dumps(self._attempt | {"pins": self.sources.pins}))
 
 
 def execute(

@@ -23,6 +23,12 @@ def scratch_root(folder: str) -> str:
     return f"{folder}/_scratch"
 
 
+def read_note(files: Files, path: str) -> str | None:
+    """A small text, or None if it was never written to its end."""
+    content = files.read(path) if files.exists(path) else b""
+    return content[:-1].decode() if content.endswith(b"\0") else None
+
+
 class Scratch:
     def __init__(self, spark: SparkSession, folder: str, run_id: str) -> None:
         self._spark = spark
@@ -50,10 +56,7 @@ class Scratch:
         self._files.delete(f"{self.folder}/{name}")
 
     def note(self, name: str) -> str | None:
-        """A small text, or None if it was never written to its end."""
-        path = f"{self.folder}/{name}"
-        content = self._files.read(path) if self._files.exists(path) else b""
-        return content[:-1].decode() if content.endswith(b"\0") else None
+        return read_note(self._files, f"{self.folder}/{name}")
 
     def write_note(self, name: str, text: str) -> None:
         self._files.write(f"{self.folder}/{name}", text + "\0")

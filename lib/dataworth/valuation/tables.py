@@ -48,7 +48,7 @@ def result_tables(
     return {table: pd.DataFrame(list(own)) for table, own in rows.items()}
 
 
-def _alone(study: Study, measured: Measured) -> dict[str, Coalition]:
+def _alone(study: Study, measured: Mapping[Coalition, object]) -> dict[str, Coalition]:
     """The models behind the `add_one` values."""
     named = {name: frozenset([name]) for name in study.priced} | {ALL: frozenset(study.priced)}
     return {name: coalition for name, coalition in named.items() if coalition in measured}
@@ -77,23 +77,27 @@ def _model_score(name: str, measured: Measurements) -> Row:
 
 
 def _dimension_values(study: Study, measured: Measured) -> Iterator[Row]:
-    everything = frozenset(study.priced)
-    pairs = [(name, "add_one", one, NOTHING) for name, one in _alone(study, measured).items()]
-    pairs += [(name, "drop_one", everything, everything - {name}) for name in study.priced]
-    pairs += [(name, "placebo", placebo_of(name), NOTHING) for name in study.priced]
     for task in (task for task in _TASKS if task in study.evaluation.all_tasks):
         worth = {one: own[Key(task)] for one, own in measured.items() if Key(task) in own}
-        gains: dict[tuple[str, str], np.ndarray] = {
-            (name, method): worth[with_it] - worth[without]
-            for name, method, with_it, without in pairs
-            if with_it in worth and without in worth
-        }
-        shapley = shapley_values(worth, study.priced, study.seed)
-        gains |= {(name, "shapley"): samples for name, samples in shapley.items()}
-        for (name, method), samples in gains.items():
-            yield {"dimension": name, "task": task, "method": method} | estimate(samples).columns(
-                "value"
-            )
+        yield from task_values(study, task, worth)
+
+
+def task_values(study: Study, task: str, worth: Mapping[Coalition, np.ndarray]) -> Iterator[Row]:
+    """Rows of `dimension_values`, by every method for which `worth` has the models."""
+    everything = frozenset(study.priced)
+    pairs = [(name, "add_one", one, NOTHING) for name, one in _alone(study, worth).items()]
+    pairs += [(name, "drop_one", everything, everything - {name}) for name in study.priced]
+    pairs += [(name, "placebo", placebo_of(name), NOTHING) for name in study.priced]
+    gains: dict[tuple[str, str], np.ndarray] = {
+        (name, method): worth[with_it] - worth[without]
+        for name, method, with_it, without in pairs
+        if with_it in worth and without in worth
+    }
+    shapley = shapley_values(worth, study.priced, study.seed)
+    gains |= {(name, "shapley"): samples for name, samples in shapley.items()}
+    for (name, method), samples in gains.items():
+        row: Row = {"dimension": name, "task": task, "method": method}
+        yield row | estimate(samples).columns("value")
 
 
 def _portfolio(market: Market, coalition: Coalition, chosen: Coalition) -> Row:
