@@ -1,5 +1,6 @@
 """Results as tables in the terminal."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.table import Table
 
 from dataworth.errors import redact
 from dataworth.lake import valuation_tables as tables
+from dataworth.lake.coldstart_tables import COLDSTART_SCORES
 from dataworth.lake.runs import Result
 from dataworth.lake.schema import RUNS
 from dataworth.valuation.decisions import money
@@ -36,12 +38,28 @@ def show_result(result: Result) -> None:
     run = result.results.read_small(RUNS, result.run_id).iloc[0]
     if run["job"] in ("value", "price"):
         _show_valuation(result)
+    elif run["job"] == "coldstart":
+        _show_coldstart(result)
+    elif run["job"] == "recommend":
+        _show_serving(json.loads(run["summary"]))
     footer = f"Run {result.run_id}\nTables: {result.results.output}\nReport: {result.report}"
     _console().print(redact(footer.replace(" file:/", " /")), soft_wrap=True)
 
 
 def _range(row: Any) -> str:
     return f"{money(row.value)} ({money(row.value_low)} to {money(row.value_high)})"
+
+
+def _show_values(title: str, values: pd.DataFrame) -> None:
+    by_method: dict[str, dict[str, str]] = {}
+    for row in values.itertuples():
+        by_method.setdefault(row.method, {})[row.dimension] = _range(row)
+    methods = [method for method in ("add_one", "shapley", "placebo") if method in by_method]
+    print_table(
+        title,
+        ["dimension", *methods],
+        pd.DataFrame(by_method)[methods].fillna("").itertuples(),
+    )
 
 
 def _show_valuation(result: Result) -> None:
@@ -62,19 +80,45 @@ def _show_valuation(result: Result) -> None:
         ],
     )
     task, currency = decisions["task"][0], decisions["currency"][0]
-    by_method: dict[str, dict[str, str]] = {}
-    for row in values[values["task"] == task].itertuples():
-        by_method.setdefault(row.method, {})[row.dimension] = _range(row)
-    methods = [method for method in ("add_one", "shapley", "placebo") if method in by_method]
-    print_table(
-        f"Value in {currency} per decision, for {task} (95% interval)",
-        ["dimension", *methods],
-        pd.DataFrame(by_method)[methods].fillna("").itertuples(),
-    )
+    title = f"Value in {currency} per decision, for {task} (95% interval)"
+    _show_values(title, values[values["task"] == task])
     print_table(
         "Decisions",
         ["dimension", "verdict", "reason"],
         decisions[["dimension", "verdict", "reason"]].to_numpy(),
+    )
+
+
+def _show_coldstart(result: Result) -> None:
+    scores = result.results.read_small(COLDSTART_SCORES, result.run_id).query("k == 10")
+    print_table(
+        "Cold-start models at 10, on test items",
+        ["model", "teacher", "precision", "recall", "MRR", "MAP", "NDCG", "gain (95%)", ""],
+        [
+            (
+                m.model,
+                m.teacher or "",
+                *(f"{x:.4f}" for x in (m.precision, m.recall, m.mrr, m.map, m.ndcg)),
+                "baseline" if m.baseline else f"{m.ndcg_gain_low:+.4f} to {m.ndcg_gain_high:+.4f}",
+                "chosen" * m.chosen,
+            )
+            for m in scores.itertuples()
+        ],
+    )
+    if scores["model"][scores["chosen"]].str.startswith("cbf").all():
+        _console().print("No learned model beat content KNN on the validation items.")
+    values = result.results.read_small(tables.DIMENSION_VALUES, result.run_id)
+    if len(values):
+        _show_values("Value per slot of a list of new items (95% interval)", values)
+
+
+def _show_serving(summary: dict[str, Any]) -> None:
+    keys = ["new_items", "items_without_features", "unseen_features"]
+    keys += ["served_users", "users_without_history"]
+    print_table(
+        f"Served with {summary['model']}",
+        ["", "count"],
+        [(key.replace("_", " "), f"{summary.get(key, 0):,}") for key in keys],
     )
 
 

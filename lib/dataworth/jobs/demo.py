@@ -7,6 +7,8 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from dataworth.errors import StudyError
+from dataworth.jobs.coldstart import coldstart
+from dataworth.jobs.recommend import recommend
 from dataworth.jobs.value import value
 from dataworth.lake.runs import Result
 from dataworth.progress import stage
@@ -25,4 +27,5 @@ def demo(spark: SparkSession, folder: Path, interactions: int) -> Iterator[Resul
     study.write_text(files("dataworth.synthetic").joinpath("demo.toml").read_text())
     with stage("Generating a synthetic concerts lake"):
         write_lake(spark, f"file:{folder.resolve()}/lake", World(interactions))
-    yield value(spark, study)
+    for job in (value, coldstart, recommend):
+        yield job(spark, study)

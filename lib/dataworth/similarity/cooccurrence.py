@@ -68,7 +68,7 @@ def cooccurrence_rows(
     k: int,
     seed: int,
 ) -> dict[Knn | Walk, Matrix]:
-    """Each teacher's k nearest for each of `items`. Teachers with one `product` share its pass."""
+    """Each teacher's k nearest for ascending `items`. Those with one `product` share its pass."""
     by_product = defaultdict(list)
     for teacher in teachers:
         by_product[teacher.product].append(teacher)
@@ -76,7 +76,7 @@ def cooccurrence_rows(
     found: dict[Knn | Walk, Matrix] = {}
     for product, sharing in by_product.items():
         right = _user_rows(histories, totals, product)
-        left = transposed(right)[items]
+        left = transposed(right if len(items) == right.shape[1] else right[:, items])
         if product and not isinstance(product, str):
             left = scale_columns(left, inverse(lengths(right)) ** product)
         divisors = [teacher.divisor(totals, items) for teacher in sharing]

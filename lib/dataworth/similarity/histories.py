@@ -1,6 +1,6 @@
 """Some users' interactions as matrices, and the totals by item that teachers need of all users."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,7 @@ from dataworth.compiled import derive_seed, uniforms
 from dataworth.ranking.sparse import (
     Matrix,
     column_sums,
+    from_entries,
     inverse,
     keep_entries,
     lengths,
@@ -36,6 +37,20 @@ class Histories:
         return cls(
             np.arange(liked.shape[0]), liked, Matrix(liked.shape) if rated is None else rated
         )
+
+    @classmethod
+    def from_rows(cls, rows: Mapping[str, np.ndarray], items: int) -> Self:
+        """From distinct pairs in any order: columns user, item, label, and perhaps rating."""
+        present = np.bincount(rows["user"] - rows["user"].min()) > 0
+        owners = (np.cumsum(present) - 1)[rows["user"] - rows["user"].min()]
+        users = np.flatnonzero(present) + rows["user"].min()
+        ratings = rows.get("rating", np.full(len(owners), np.nan))
+
+        def matrix(kept: np.ndarray, values: np.ndarray | float) -> Matrix:
+            return from_entries(owners[kept], rows["item"][kept], values, (len(users), items))
+
+        is_rated = ~np.isnan(ratings)
+        return cls(users, matrix(rows["label"], 1), matrix(is_rated, ratings[is_rated]))
 
     @classmethod
     def joined(cls, parts: Sequence["Histories"]) -> Self:

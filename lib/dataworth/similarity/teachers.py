@@ -44,7 +44,7 @@ def teacher_rows(
     seed: int,
     k: int = NEIGHBORS,
 ) -> list[Matrix]:
-    """One block of each teacher. `histories` has at least the users of `items`; `totals` has all."""
+    """One block of each teacher. `histories` needs the users of `items`; `totals` has all."""
     counting = [teacher for teacher in teachers if isinstance(teacher, Knn | Walk)]
     learning = [teacher for teacher in teachers if isinstance(teacher, SlimNet | SlimBpr)]
     counted = cooccurrence_rows(histories, totals, items, counting, k, seed)

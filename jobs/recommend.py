@@ -1,0 +1,7 @@
+"""`dataworth recommend` for spark-submit."""
+
+import sys
+
+from dataworth.cli import main
+
+main(["recommend", *sys.argv[1:]])

@@ -1,0 +1,1 @@
+"""Cold-start models, and the protocol that compares them."""
