@@ -48,6 +48,7 @@ class _Offering:
     encoder: ItemEncoder
     limits: list[Channel]
     neighbors: int
+    block_size: int
     seed: int
 
     def __call__(self, block: int, inputs: parts.Inputs) -> Iterator[parts.Output]:
@@ -66,7 +67,7 @@ class _Offering:
         others = keep_entries(similar, similar.indices != per_entry(similar, own))
         top = top_entries(others, self.neighbors, keys, self.seed, ordered=True)
         neighbors = {
-            "item": per_entry(top, block * ITEMS_PER_BLOCK + np.arange(len(keys))),
+            "item": per_entry(top, block * self.block_size + np.arange(len(keys))),
             "neighbor": top.indices,
             "similarity": top.data,
             "rank": np.arange(top.nnz) - per_entry(top, top.indptr[:-1]) + 1,
@@ -81,6 +82,7 @@ class _Listing:
     user_count: int
     shards: int
     blocks: int
+    block_size: int
     as_of: float
     n: int
     seed: int
@@ -88,7 +90,7 @@ class _Listing:
     def __call__(self, task: int, inputs: parts.Inputs) -> Iterator[parts.Output]:
         shard, block = divmod(task, self.blocks)
         offer, users = inputs.get("offer"), np.arange(shard, self.user_count, self.shards)
-        size, first = len(offer.is_bare), block * ITEMS_PER_BLOCK
+        size, first = len(offer.is_bare), block * self.block_size
         rows = inputs.columns("rows") or defaultdict(lambda: np.empty(0, np.int64))
 
         def by_user(columns: np.ndarray, width: int) -> Matrix:
@@ -144,9 +146,8 @@ class Server:
             parts.pack(hashed_tokens(arrivals.cells).withColumns(within_block), "cells", "block"),
             parts.route(stored.parts, range(self._blocks)),
         )
-        work = _Offering(
-            stored.encoder, arrivals.limits, run.study.recommend.neighbors, stored.seed
-        )
+        neighbors = run.study.recommend.neighbors
+        work = _Offering(stored.encoder, arrivals.limits, neighbors, ITEMS_PER_BLOCK, stored.seed)
         self._offers = run.scratch.keep(
             "offers", lambda: parts.run_tasks(inputs, self._blocks, work)
         )
@@ -172,7 +173,7 @@ class Server:
                 parts.route(histories, F.sequence(task * blocks, task * blocks + blocks - 1)),
                 parts.route(offers, F.transform(every_shard, lambda shard: shard * blocks + task)),
             )
-            work = _Listing(users, shards, blocks, arrivals.as_of, n, self._seed)
+            work = _Listing(users, shards, blocks, ITEMS_PER_BLOCK, arrivals.as_of, n, self._seed)
             return parts.run_tasks(inputs, shards * blocks, work)
 
         done = run.scratch.keep("lists", listed)
