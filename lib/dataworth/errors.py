@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+QUOTES_ADVICE = (
+    'Close the quote, or set `quotes = "plain"` on the table if its quotes are ordinary text, or '
+    '`quotes = "backslash"` if it writes a quote inside a cell as \\".'
+)
+
 _SECRETS = [
     # user:password@host. A lone name@host is an Azure container, and stays.
     re.compile(r"(?<=://)[^/\s:@]+:(?!\d+/)[^\s@]+(?:@[^/\s@]+)*(?=@)"),

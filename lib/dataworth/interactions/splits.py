@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from dataworth.errors import StudyError
 from dataworth.interactions.kinds import TEST, TRAIN, VALIDATION
-from dataworth.lake.table import parse_time
+from dataworth.lake.times import parse_time
 from dataworth.study import Study
 
 _TRAIN_END, _VALIDATION_END = 0.7, 0.8

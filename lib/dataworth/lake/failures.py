@@ -7,9 +7,13 @@ from contextlib import contextmanager
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from dataworth.errors import StudyError
+from dataworth.errors import QUOTES_ADVICE, StudyError
 
 _OPEN, _CLOSE = "<dataworth>", "</dataworth>"
+# Spark's CSV parser gives up on a quote inside a quoted cell, and on a cell past its limit.
+_BAD_QUOTE = re.compile(
+    r"reading file (\S+?)\.\s.*?TextParsingException.*?Internal state[^\n]*?line=(\d+)", re.DOTALL
+)
 
 
 def refuse(*message: str | Column) -> Column:
@@ -37,4 +41,9 @@ def errors_from_tasks() -> Iterator[None]:
     except Exception as error:
         if sent := re.search(f"{_OPEN}(.*?){_CLOSE}", str(error), re.DOTALL):
             raise StudyError(*sent[1].split("\n")) from None
+        if quote := _BAD_QUOTE.search(str(error)):
+            raise StudyError(
+                f"{quote[1]} has a quoted cell that does not end properly, at or above line "
+                f"{int(quote[2]) + 1}. {QUOTES_ADVICE}"
+            ) from None
         raise

@@ -27,11 +27,19 @@ class Files:
         path = self._jvm.org.apache.hadoop.fs.Path(location)
         system = path.getFileSystem(self._configuration)
         # Hadoop's local checksum files go stale when a write is cut short or a user edits a file.
-        return system.getRaw() if system.getClass().getSimpleName() in _CHECKSUMMED else system, path
+        return (
+            system.getRaw() if system.getClass().getSimpleName() in _CHECKSUMMED else system,
+            path,
+        )
 
     def exists(self, location: str) -> bool:
         system, path = self._open(location)
         return system.exists(path)
+
+    def qualified(self, location: str) -> str:
+        """The location as the paths of its entries spell it."""
+        system, path = self._open(location)
+        return system.makeQualified(path).toString()
 
     def local_path(self, location: str) -> str | None:
         """The path on the driver's own disk, if that is where the location points."""
@@ -68,10 +76,15 @@ class Files:
         listing = [(file.name, file.size, file.modified) for file in self.data_files(location)]
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 
-    def read(self, location: str, limit: int = 2**31 - 16) -> bytes:
+    def read(self, location: str, limit: int = 2**31 - 16, decompress: bool = False) -> bytes:
+        """To `decompress` is to see what Spark would, which goes by the name's ending."""
         system, path = self._open(location)
         stream = system.open(path)
         try:
+            if decompress:
+                codecs = self._jvm.org.apache.hadoop.io.compress.CompressionCodecFactory
+                codec = codecs(self._configuration).getCodec(path)
+                stream = codec.createInputStream(stream) if codec else stream
             return bytes(stream.readNBytes(limit))
         finally:
             stream.close()

@@ -121,7 +121,7 @@ class Sources:
             if self._files.read(files[0].path, 4) == b"PAR1":
                 frame, form = self.spark.read.parquet(location), "parquet"
             else:
-                frame, form = read_delimited(self.spark, name, location, spec), "csv"
+                frame, form = read_delimited(self.spark, name, files, spec), "csv"
             pin |= {"format": form, "files": self._files.signature(location)}
         self.pins[name] = pin
         return frame

@@ -16,7 +16,8 @@ from dataworth.features.levels import interaction_values
 from dataworth.features.reading import channel_value, table_keys, to_cells
 from dataworth.interactions.log import Log, index_interactions, read_interactions, with_index
 from dataworth.lake.runs import Run
-from dataworth.lake.table import Table, parse_time
+from dataworth.lake.table import Table
+from dataworth.lake.times import parse_time
 from dataworth.launch.encoder import ItemEncoder, counted_cells
 from dataworth.study.base import INTERACTIONS
 from dataworth.study.tables import Source, folded

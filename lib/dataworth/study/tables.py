@@ -1,12 +1,21 @@
 """The study's inputs: `[interactions]`, `[tables.*]` and `[candidates]`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from dataworth.study.base import ColumnReference, Location, Section, Text
 
 Level = Literal["user", "item", "pair", "context"]
+TimeFormat = Literal["day_first", "month_first", "seconds", "milliseconds", "spreadsheet"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="replace")
+    except (LookupError, ValueError):
+        raise ValueError(f'{name!r} is no encoding; try "latin-1" or "windows-1252"') from None
+    return name
 
 
 class Source(Section):
@@ -15,9 +24,13 @@ class Source(Section):
     source: Location | None = None
     query: Text | None = None
     columns: list[Text] | None = None
-    separator: Text | None = None
-    encoding: Text = "utf-8"
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n\x00]+$')] | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     null_values: list[str] | None = None
+    skip_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
+    quotes: Literal["doubled", "backslash", "plain"] | None = None
+    decimal: Literal[".", ","] | None = None
+    time_format: TimeFormat | None = None
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
