@@ -84,9 +84,14 @@ def read_interactions(run: Run, extra: Sequence[Column] = ()) -> DataFrame:
     return parsed.where(fault.isNull())
 
 
-def index_interactions(run: Run, usable: DataFrame, context: Mapping[str, Column]) -> Log:
-    """A repeated pair keeps its latest row in each `context`."""
-    keep = run.scratch.keep
+def index_interactions(
+    run: Run, usable: DataFrame, context: Mapping[str, Column], splits_rows: bool = True
+) -> Log:
+    """A repeated pair keeps its latest row in each `context`.
+
+    A job that splits items instead of rows gets the cheapest split, and no summary of it.
+    """
+    keep, method = run.scratch.keep, run.study.split if splits_rows else "random"
     rows = usable.withColumn("context", context_id(context))
     users = keep("users", lambda: dictionary(rows.select(F.col("user").alias("id")).distinct()))
     items = keep("items", lambda: dictionary(rows.select(F.col("item").alias("id")).distinct()))
@@ -103,7 +108,7 @@ def index_interactions(run: Run, usable: DataFrame, context: Mapping[str, Column
         arbitrary = F.xxhash64("user", "item", "label", "rating")
         repeats = Window.partitionBy("user", "item", "context").orderBy(F.desc("time"), arbitrary)
         numbered = frame.repartition("user").withColumn("repeat", F.row_number().over(repeats))
-        return with_split(numbered.where("repeat = 1").drop("repeat"), run.study)
+        return with_split(numbered.where("repeat = 1").drop("repeat"), run.study, method)
 
     log_rows = keep("rows", indexed)
     counts, rating_mean, rating_spread = _summarise(log_rows)
@@ -111,7 +116,8 @@ def index_interactions(run: Run, usable: DataFrame, context: Mapping[str, Column
         if counts[what] > limit:
             raise StudyError(f"{counts[what]:,} {what} is past the limit of {limit:,}.")
     left_out = sum(run.summary["rows_left_out"].values())
-    run.summary |= counts | {
+    recorded = counts if splits_rows else ("interactions", "positives", "users", "items")
+    run.summary |= {name: counts[name] for name in recorded} | {
         "repeats": run.summary["rows_read"] - left_out - counts["interactions"]
     }
     return Log(log_rows, users, items, contexts, counts, rating_mean, rating_spread)

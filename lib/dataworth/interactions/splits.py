@@ -18,13 +18,13 @@ def hashed_uniform(seed: int, purpose: str, *keys: str) -> Column:
     return F.shiftrightunsigned(bits, 11) / float(2**53)
 
 
-def with_split(rows: DataFrame, study: Study) -> DataFrame:
+def with_split(rows: DataFrame, study: Study, method: str) -> DataFrame:
     """`rows` has user, item and time. All rows of a pair share a split, that of the latest."""
     pair_hash = hashed_uniform(study.seed, "split", "user", "item")
-    if study.split == "random":
+    if method == "random":
         return rows.withColumn("split", _by_position(pair_hash, _TRAIN_END, _VALIDATION_END))
     timed = rows.withColumn("pair_time", F.max("time").over(Window.partitionBy("user", "item")))
-    if study.split == "date":
+    if method == "date":
         split = _by_position(F.col("pair_time"), *_split_dates(rows, study))
         return timed.withColumn("split", split).drop("pair_time")
     history = Window.partitionBy("user")

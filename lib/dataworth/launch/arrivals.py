@@ -52,7 +52,7 @@ def read_arrivals(run: Run, encoder: ItemEncoder) -> Arrivals:
     in_study = [one for one in channels if one not in inline or _in_study(run, one)]
     _require_tables(run, in_study)
     usable = read_interactions(run, interaction_values(run.sources, in_study))
-    log = index_interactions(run, usable, {})
+    log = index_interactions(run, usable, {}, splits_rows=False)
 
     known = read_cells(run, in_study, usable) if in_study else None
     if listed is None:

@@ -43,7 +43,7 @@ def describe(run: Run) -> Described:
         usable = _core(run, read_interactions(run, interaction_values(run.sources, channels)))
         channels = [one for one in settle_levels(usable, channels) if one.level == "item"]
         _require_features(channels)
-        log = index_interactions(run, usable, {})
+        log = index_interactions(run, usable, {}, splits_rows=False)
         if log.counts["items"] > MAX_ITEMS:
             raise StudyError(
                 f"{log.counts['items']:,} items is past cold start's limit of {MAX_ITEMS:,}. Set "
@@ -81,8 +81,8 @@ def own_similarities(run: Run, log: Log) -> DataFrame:
         table.number(spec.similarity).alias("similarity"),
     )
     pairs = with_index(with_index(pairs, "item", log.items), "neighbor", log.items)
-    pairs = pairs.where("similarity > 0 AND item != neighbor").groupBy("item", "neighbor")
-    kept = run.scratch.keep("table", lambda: pairs.agg(F.max("similarity").alias("similarity")))
+    by_pair = pairs.where("similarity > 0 AND item != neighbor").groupBy("item", "neighbor")
+    kept = run.scratch.keep("table", lambda: by_pair.agg(F.max("similarity").alias("similarity")))
     if kept.isEmpty():
         raise StudyError(
             "coldstart.similarity has no positive similarity between two items of the "

@@ -90,7 +90,8 @@ def load_model(inputs: parts.Inputs) -> tuple[Model, Warm]:
     factors = _array(inputs, "factors") if inputs.names("factors.npy") else None
 
     def matrix(name: str, width: int) -> Matrix:
-        return from_rows(*(_array(inputs, f"{name}.{part}") for part in _CSR), width=width)
+        offsets, columns, values = (_array(inputs, f"{name}.{part}") for part in _CSR)
+        return from_rows(offsets, columns, values, width)
 
     features, teacher = matrix("features", len(weights)), matrix("teacher", len(likes))
     form = Form(weights, factors, manifest["bm25"], manifest["shrink"])

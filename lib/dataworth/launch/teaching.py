@@ -59,8 +59,8 @@ class Faculty:
             return read_teacher(inputs, request, name, self.settings[fold][name])
         table = inputs.columns(OWN_TEACHER) or {}
         kept = items[table["item"]] & items[table["neighbor"]]
-        entries = (table[column][kept] for column in ("item", "neighbor", "similarity"))
-        matrix = from_entries(*entries, shape=(len(items), len(items)))
+        rows, columns, values = (table[key][kept] for key in ("item", "neighbor", "similarity"))
+        matrix = from_entries(rows, columns, values, (len(items), len(items)))
         return top_entries(matrix, NEIGHBORS, np.arange(len(items)), self.seed)
 
 
@@ -77,7 +77,7 @@ class School:
         self._table = own_similarities(run, staged.log) if study.coldstart.similarity else None
         with stage("Tuning the teachers"):
             self.faculty = Faculty(self._tune(learned_teachers(study)), study.seed)
-        blends = {entry.teacher for entry in entries_of(study) if entry.model == BLEND}
+        blends = {entry.teacher or "" for entry in entries_of(study) if entry.model == BLEND}
         requests = [
             Request(f"{number}/{end}", fold.up_to(end), teachers)
             for number, (fold, tuned) in enumerate(

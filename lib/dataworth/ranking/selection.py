@@ -17,7 +17,7 @@ _ONE = np.uint64(1)
 
 
 @inlined
-def row_salt(seed: Any, row_key: Any) -> np.int64:
+def row_salt(seed: Any, row_key: Any) -> Any:
     return np.int64(mix(seed, row_key) >> np.uint64(32))
 
 
@@ -62,9 +62,10 @@ def _lower_bound(scores: np.ndarray, k: int, maxima: np.ndarray) -> Any:
 
 
 @inlined
-def _move_best_to_front(keys: np.ndarray, count: int, k: int) -> None:
+def _move_best_to_front(keys: np.ndarray, count: Any, k: int) -> None:
     """Quickselect over distinct keys."""
-    low, high = 0, count
+    low: Any = 0
+    high = count
     while low < k < high:
         first, middle, last = keys[low], keys[(low + high - 1) // 2], keys[high - 1]
         pivot = max(min(first, middle), min(max(first, middle), last))
@@ -106,7 +107,7 @@ def select(
             keys[count] = keys[position]
             count += np.uint64(scores[position] >= least)
     _move_best_to_front(keys, np.int64(count), k)
-    return min(np.int64(count), k)
+    return int(min(np.int64(count), np.int64(k)))
 
 
 @inlined
@@ -147,6 +148,6 @@ def top_n(
     """
     best = np.full((len(scores), n), -1, np.int32)
     best_scores = np.full((len(scores), n), np.nan, np.float32)
-    scores = np.require(scores, np.float32, "CW")
+    scores = np.require(scores, np.float32, ["C", "W"])
     _top_n(scores, np.array(row_keys, np.int64), seed, best, best_scores)
     return best, best_scores

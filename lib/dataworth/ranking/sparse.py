@@ -1,20 +1,21 @@
 """Sparse matrices as kernels take them, and the few operations that scipy lacks."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def rows_of(matrix: Matrix) -> Rows:
     """(64-bit offsets, unsigned columns, float32 values): one signature, so one compilation."""
     return (
-        np.require(matrix.indptr, np.int64, "CW"),
-        np.require(matrix.indices, np.int32, "CW").view(np.uint32),
-        np.require(matrix.data, np.float32, "CW"),
+        np.require(matrix.indptr, np.int64, ["C", "W"]),
+        np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
+        np.require(matrix.data, np.float32, ["C", "W"]),
     )
 
 

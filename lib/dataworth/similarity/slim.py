@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -121,7 +122,7 @@ def _fill_grams(
     """
     offsets, candidates, _ = batch
     shared = np.zeros(len(by_item[0]) - 1, np.float32)
-    current = -1
+    current: Any = -1
     for entry in uses:
         if np.int64(candidates[entry]) != current:
             if current >= 0:
