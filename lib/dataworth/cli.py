@@ -83,6 +83,28 @@ def demo(
 
 
 @app.command()
+def init(
+    interactions: Annotated[Path, typer.Argument(help="Who rated or used what.")],
+    tables: Annotated[
+        list[Path] | None, typer.Argument(help="Side data on users or items.")
+    ] = None,
+    study: Annotated[Path, typer.Option(help="The file to write.")] = Path("study.toml"),
+    user: Annotated[
+        str | None, typer.Option(help="The user column, if the guess is wrong.")
+    ] = None,
+    item: Annotated[str | None, typer.Option(help="The item column, likewise.")] = None,
+    separator: Annotated[str | None, typer.Option(help="If none of , ; | and tab.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of all text files, if not UTF-8.")] = None,
+) -> None:
+    """Write a starter study from local CSV, Parquet or Delta tables."""
+    from dataworth.starter.writing import write_starter
+
+    given = {"separator": separator, "encoding": encoding}
+    options = {key: value for key, value in given.items() if value}
+    print(write_starter(study, interactions, tables or [], {"user": user, "item": item}, options))
+
+
+@app.command()
 def check(study: StudyFile, overrides: Overrides = None) -> None:
     """Validate a study against its tables; print coverage and the planned work."""
     started = _start(study, overrides)

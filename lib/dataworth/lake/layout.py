@@ -64,7 +64,7 @@ def layout_of(head: bytes, is_whole: bool, spec: Source, where: str) -> Layout:
     return Layout(separator, quotes, line_end, names, above, rows[start:], null_values)
 
 
-def looks_like_header(rows: list[Row], null_values: list[str]) -> bool:
+def _looks_like_header(rows: list[Row], null_values: list[str]) -> bool:
     """Whether the first row has no number, and a word above a column of numbers."""
     missing = {"", *null_values}
     if any(map(is_number, rows[0])):
@@ -114,17 +114,13 @@ def _split(text: str, separator: str, quotes: str, where: str) -> list[Row]:
 
 
 def _header_position(rows: list[Row], spec: Source) -> int:
-    """The first row that names the study's keys or, failing that, is no title."""
+    """The first row that names the study's keys or, failing that, fills most columns."""
     if spec.skip_rows is not None:
         return 0
     keys = set(folded([key for side in ("user", "item") if (key := getattr(spec, side, None))]))
     naming = (at for at, row in enumerate(rows[:_TOP_ROWS]) if keys and keys <= set(folded(row)))
-    return next(naming, _title_count(rows))
-
-
-def _title_count(rows: list[Row]) -> int:
-    """A title is a lone cell at the start of its row, above a table of several columns."""
-    return next((at for at, row in enumerate(rows[:_TOP_ROWS]) if any(row[1:])), 0)
+    filled = [sum(map(bool, row)) for row in rows[:_TOP_ROWS]]
+    return next(naming, next(at for at, count in enumerate(filled) if 2 * count > max(filled)))
 
 
 def _start_of_data(rows: list[Row], spec: Source, null_values: list[str], where: str) -> int:
@@ -132,11 +128,11 @@ def _start_of_data(rows: list[Row], spec: Source, null_values: list[str], where:
     names = folded(spec.columns or [])
     if spec.skip_rows is not None:
         return 0
-    # A full row whose other cells are empty is data that lacks values.
-    start = 0 if len(rows[0]) >= len(names) else _title_count(rows)
+    # Only a line of one cell is surely a title: a longer one may be data that lacks values.
+    start = next((at for at, row in enumerate(rows[:_TOP_ROWS]) if len(row) > 1), 0)
     if folded(rows[start]) == names:
         return start + 1
-    if set(folded(rows[start])) & set(names) or looks_like_header(rows[start:], null_values):
+    if set(folded(rows[start])) & set(names) or _looks_like_header(rows[start:], null_values):
         raise StudyError(
             f"{where} starts with {rows[start]}, which looks like a header, but `columns` is for "
             "a file without one. Drop `columns`, or set `skip_rows` to the number of lines above "

@@ -1,0 +1,1 @@
+"""`dataworth init`: a starter study from the first rows of local files, without Spark."""
