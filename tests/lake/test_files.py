@@ -8,7 +8,9 @@ import pytest
 from dataworth import StudyError, load_study
 from dataworth.interactions.log import interaction_columns
 from dataworth.lake.failures import errors_from_tasks
+from dataworth.lake.layout import layout_of
 from dataworth.lake.sources import Sources
+from dataworth.study.tables import Source
 
 HEADER = "user,item,rating,time,city\n"
 BODY = (
@@ -79,6 +81,7 @@ SAME = {
     "padded titles": ("Export;;;;\nMade on;31.12.2024;;;\n;;;;\n" + SEMICOLONS, {}),
     "files joined with cat": (CLEAN.replace("\n012", f"\n{HEADER}012"), {}),
     "case and spaces": (" User ,ITEM,Rating , time,City\n" + BODY.replace("Yes", '" yES "'), {}),
+    "spaces in a quoted header": ('" user "," item\n",rating,time,city\n' + BODY, {}),
     "separator ends the rows": (HEADER + BODY.replace("\n", ",\n"), {}),
     "NA": (CLEAN.replace(":00,\n", ":00,NA\n"), {}),
     "question mark": (CLEAN.replace(":00,\n", ":00,?\n"), {}),
@@ -101,6 +104,7 @@ REFUSED = {
     "utf-16": (CLEAN.encode("utf-16"), {}, 'encoding = "utf-16"'),
     "multi-byte encoding": (HEADER, {"encoding": "shift_jis"}, "Save it as UTF-8"),
     "workbook": (b"PK\x03\x04\x14\x00\x06\x00", {}, "Excel workbook"),
+    "json": ('{"user": 1, "item": 2}\n', {}, "is JSON"),
     "only blank lines": ("\n\n", {}, "has no rows"),
     "short row": (LONG + "5,6,3\n", {}, "5 columns.*'5,6,3"),
     "long row": (CLEAN + "5,6,3,2024-01-01,Washington, D.C.\n", {}, "5 columns.*Washington"),
@@ -153,6 +157,14 @@ def test_a_cell_comes_back_as_meant(spark, tmp_path, written, options, meant):
     content = f"{HEADER}1,1,4,2024,{written}\n2,2,4,2024,DE\n"
     path = saved(tmp_path, content.encode(options.get("encoding", "utf-8")))
     assert [row[-1] for row in rows_of(spark, path, **options)] == [meant, "DE"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_long_quoted_texts_do_not_hide_the_separator(separator):
+    review = "Good | bad; it's, well\n" * 70
+    head = f"item{separator}review\n" + f'1{separator}"{review}"\n' * 3
+    layout = layout_of(head.encode(), True, Source(source="/reviews.csv"), "reviews")
+    assert (layout.names, layout.rows) == (["item", "review"], [["1", review.strip()]] * 3)
 
 
 def test_quotes_are_text_between_double_colons(spark, tmp_path):

@@ -12,12 +12,18 @@ from dataworth.errors import QUOTES_ADVICE, StudyError
 from dataworth.lake import spellings
 from dataworth.lake.failures import refuse
 from dataworth.lake.files import Entry, Files
-from dataworth.lake.layout import MAX_CELL, UNDECODED, Layout, Row, layout_of
+from dataworth.lake.layout import BLANKS, MAX_CELL, UNDECODED, Layout, Row, layout_of
 from dataworth.lake.numbers import DOUBTFUL
 from dataworth.study.tables import Source, folded
 
 _FIRST_HEAD, _OTHER_HEADS = 2**19, 2**15
-_UNICODE = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16"}
+_UNICODE = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16LE",
+    "utf-16-be": "UTF-16BE",
+}
 _MALFORMED = "_dataworth_malformed"
 
 
@@ -98,22 +104,31 @@ def _charset(name: str, spec: Source) -> tuple[str, tuple[str, str] | None]:
     return "ISO-8859-1", None if latin == meant else (latin, meant)
 
 
+def _is_among(cells: list[Column], rows: list[Row]) -> Column:
+    """Spark cannot skip lines, so titles and headers go by their content, repeated ones too."""
+    filled = [list(filter(None, row[: len(cells)])) for row in rows]
+    first = F.btrim(F.coalesce(*cells), F.lit(BLANKS))
+    # Spark and Python differ on blanks inside quotes.
+    blank = r"[\x00-\x20]"
+    content = F.regexp_replace(F.concat_ws("", *cells), blank, "")
+    contents = {re.sub(blank, "", "".join(row)) for row in filled}
+    return first.isin(sorted({"", *(row[0] for row in filled if row)})) & content.isin(
+        sorted({"", *contents})
+    )
+
+
 def _is_data(
     name: str, cells: list[Column], layout: Layout, above: list[Row], spec: Source
 ) -> Column:
-    """Spark cannot skip lines, so titles and headers go by their content, repeated ones too."""
-    filled = [list(filter(None, row[: len(cells)])) for row in above]
-    first = F.coalesce(*cells)
-    is_above = first.isin(sorted({row[0] for row in filled if row})) & F.concat_ws(
-        "\x1f", *cells
-    ).isin(sorted({"\x1f".join(row) for row in filled}))
+    """False for an empty row, a title or a header. A row that is malformed stops the job."""
     ragged = refuse(
         f"Table {name} has {len(cells)} columns separated by {layout.separator!r}, but this row "
         "has another number: '",
         F.regexp_replace(F.left(F.col(_MALFORMED), F.lit(200)), r"[\r\n]+", " "),
         "'. Correct the row or its quotes, or set `separator`, `columns` or `skip_rows`.",
     )
-    verdict = F.when(first.isNull() | is_above, False).when(F.col(_MALFORMED).isNotNull(), ragged)
+    verdict = F.when(F.coalesce(*cells).isNull() | _is_among(cells, above), False)
+    verdict = verdict.when(F.col(_MALFORMED).isNotNull(), ragged)
     if spec.quotes is None and layout.quotes != "plain" and len(cells) > 1:
         # The parser lets a quote in the last column run to the end of the file.
         mark = rf"\x{{{ord(layout.separator):x}}}"
@@ -141,12 +156,12 @@ def _value(cell: Column, where: str, sample: list[str], layout: Layout, spec: So
             '`null_values = []` on the table if it is, or `null_values = ["NA"]` if it is missing.'
         )
         value = F.when(cell == "NA", doubt).otherwise(value)
-    if spec.encoding is None:
+    if not (spec.encoding or "").lower().startswith("utf"):
         garbled = refuse(
             f"{where} holds '",
             F.regexp_extract(text, f".{{0,40}}{UNDECODED}.{{0,40}}", 0),
-            "', which is not UTF-8. Set the table's `encoding`, such as \"latin-1\" or "
-            '"windows-1252", or "utf-8" to keep it as it is.',
+            f"', which is not {spec.encoding or 'UTF-8'}. Set the table's `encoding`, such as "
+            '"latin-1" or "windows-1252", or "utf-8" to keep it as it is.',
         )
         value = F.when(cell.contains(UNDECODED), garbled).otherwise(value)
     return value

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import statistics
 from dataclasses import dataclass
 
 import clevercsv
@@ -15,7 +17,7 @@ NULL_VALUES = ["NA", "N/A", "n/a", "#N/A", "?", "NULL", "null", "NaN", "nan", "\
 UNDECODED = "\ufffd"
 _SEPARATORS = [",", ";", "\t", "|"]
 _TOP_ROWS = 100
-_BLANKS = "".join(map(chr, range(33)))  # What Spark's parser strips around a cell.
+BLANKS = "".join(map(chr, range(33)))  # What Spark's parser strips around a cell.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 Row = list[str]
@@ -82,6 +84,8 @@ def _decode(head: bytes, spec: Source, where: str) -> str:
     if head.startswith(_WORKBOOKS):
         raise StudyError(f"{where} is an Excel workbook or a zip archive. Save the table as CSV.")
     text = head.decode(spec.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+    if text.startswith(('{"', '[{"')):
+        raise StudyError(f"{where} is JSON. Save the table as CSV, Parquet or Delta.")
     if "\0" in text[:16]:
         raise StudyError(
             f"{where} is neither Parquet nor text in {spec.encoding or 'UTF-8'}. If it is Excel's "
@@ -91,7 +95,9 @@ def _decode(head: bytes, spec: Source, where: str) -> str:
 
 
 def _sniff_separator(text: str, skip_rows: int) -> str:
-    lines = text[:30_000].replace("\0", "").splitlines()[skip_rows:][:_TOP_ROWS]
+    # A few long quoted texts would outvote the rows around them.
+    outline = re.sub(r'"[^"]*"?', "x", text.replace("\0", ""))
+    lines = outline[:30_000].splitlines()[skip_rows:][:_TOP_ROWS]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","
 
@@ -108,7 +114,7 @@ def _split(text: str, separator: str, quotes: str, where: str) -> list[Row]:
         escapechar="\\" if quotes == "backslash" else None,
     )
     try:
-        return [[cell.strip(_BLANKS) for cell in row] for row in reader]
+        return [[cell.strip(BLANKS) for cell in row] for row in reader]
     except csv.Error as error:
         raise StudyError(f"{where}, line {reader.line_num}: {error}. {QUOTES_ADVICE}") from None
 
@@ -119,8 +125,10 @@ def _header_position(rows: list[Row], spec: Source) -> int:
         return 0
     keys = set(folded([key for side in ("user", "item") if (key := getattr(spec, side, None))]))
     naming = (at for at, row in enumerate(rows[:_TOP_ROWS]) if keys and keys <= set(folded(row)))
-    filled = [sum(map(bool, row)) for row in rows[:_TOP_ROWS]]
-    return next(naming, next(at for at, count in enumerate(filled) if 2 * count > max(filled)))
+    # pandas leaves its index column without a name.
+    filled = [len(row) if all(row[1:]) else sum(map(bool, row)) for row in rows[:_TOP_ROWS]]
+    usual = statistics.median_high(filled)
+    return next(naming, next(at for at, count in enumerate(filled) if 2 * count > usual))
 
 
 def _start_of_data(rows: list[Row], spec: Source, null_values: list[str], where: str) -> int:

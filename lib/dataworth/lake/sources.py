@@ -117,7 +117,10 @@ class Sources:
         else:
             files = [file for file in self._files.data_files(location) if file.size]
             if not files:
-                raise StudyError(f"Table {name}: {location} is empty. Correct its `source`.")
+                raise StudyError(
+                    f"Table {name}: {location} is empty (Spark skips names that start with _ or "
+                    "a dot). Correct its `source`."
+                )
             if self._files.read(files[0].path, 4) == b"PAR1":
                 frame, form = self.spark.read.parquet(location), "parquet"
             else:
