@@ -139,10 +139,13 @@ def show_check(summary: dict[str, Any]) -> None:
         ["", "count"],
         [(k, f"{n:,}") for k, n in counts.items()],
     )
+    # A table's fullest column stands for it; the features below have each column's coverage.
+    by_size = sorted(summary["matches"], key=lambda match: match["ids"])
+    keys = {(match["column"].partition(".")[0], match["key"]): match for match in by_size}
     print_table(
         "Keys",
-        ["column", "key", "ids with a value", "of those, in the interactions"],
-        [(m["column"], m["key"], f"{m['ids']:,}", f"{m['matched']:,}") for m in summary["matches"]],
+        ["table", "key", "ids with a value", "of those, in the interactions"],
+        [(*key, f"{m['ids']:,}", f"{m['matched']:,}") for key, m in sorted(keys.items())],
     )
     print_table(
         "Features",
