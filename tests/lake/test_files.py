@@ -108,7 +108,12 @@ REFUSED = {
     "only blank lines": ("\n\n", {}, "has no rows"),
     "short row": (LONG + "5,6,3\n", {}, "5 columns.*'5,6,3"),
     "long row": (CLEAN + "5,6,3,2024-01-01,Washington, D.C.\n", {}, "5 columns.*Washington"),
-    "quote open to the end": (CLEAN.replace("São", '"São'), {}, "'São Paulo' seems to swallow"),
+    "quote open to the end": (CLEAN.replace("São", '"São'), {}, "São Paulo' seems to swallow"),
+    "quote open to an inch mark": (
+        CLEAN.replace("007", '"007').replace("012", '12"'),
+        {},
+        "swallow",
+    ),
     "quote open to the next": (
         CLEAN.replace("São", '"São').replace("Zürich", '"Zürich"'),
         {},
@@ -145,6 +150,7 @@ def test_names_the_cause(spark, tmp_path, form):
     ("written", "options", "meant"),
     [
         ('"Main St\nParis, ""Rive Gauche"""', {}, 'Main St\nParis, "Rive Gauche"'),
+        ('"Fine\nFast, cheap, hot, fresh, good"', {}, "Fine\nFast, cheap, hot, fresh, good"),
         ('"a\n1,2,3,4,5\n"', {"quotes": "doubled"}, "a\n1,2,3,4,5\n"),
         ('"a \\"b\\", c"', {"quotes": "backslash"}, 'a "b", c'),
         ('"Weird Al', {"quotes": "plain"}, '"Weird Al'),

@@ -130,18 +130,24 @@ def _is_data(
     verdict = F.when(F.coalesce(*cells).isNull() | _is_among(cells, above), False)
     verdict = verdict.when(F.col(_MALFORMED).isNotNull(), ragged)
     if spec.quotes is None and layout.quotes != "plain" and len(cells) > 1:
-        # The parser lets a quote in the last column run to the end of the file.
-        mark = rf"\x{{{ord(layout.separator):x}}}"
-        row = rf"[^\n{mark}]*+(?:{mark}[^\n{mark}]*+){{{len(cells) - 1}}}"
-        holds_rows = cells[-1].rlike(rf"\A[^\n]*+(?=\s++{row}\n)(?:\s*\n{row})++\s*\z")
         swallowed = refuse(
-            f"Table {name}: the quote before '",
-            F.regexp_extract(cells[-1], r"^.{0,80}", 0),
-            f"' seems to swallow the rows below it. {QUOTES_ADVICE} If the cell is right, set "
+            f"Table {name}: a quote in the row '",
+            F.regexp_extract(F.concat_ws(layout.separator, *cells), r"^.{0,200}", 0),
+            f"' seems to swallow the rows below it. {QUOTES_ADVICE} If the row is right, set "
             '`quotes = "doubled"`.',
         )
-        verdict = verdict.when(cells[-1].contains("\n") & holds_rows, swallowed)
+        verdict = verdict.when(_is_several_rows(cells, layout.separator), swallowed)
     return verdict.otherwise(True)
+
+
+def _is_several_rows(cells: list[Column], separator: str) -> Column:
+    """The parser lets a stray quote run to the end of the file, or to an inch mark."""
+    mark = rf"\x{{{ord(separator):x}}}"
+    # In prose, a space follows a comma.
+    row = rf"[^\n{mark}]*+(?:{mark}(?! )[^\n{mark}]*+){{{len(cells) - 1}}}"
+    unquoted = F.concat_ws(separator, *(F.coalesce(cell, F.lit("")) for cell in cells))
+    has_break = F.concat_ws("", *cells).contains("\n")
+    return has_break & unquoted.rlike(rf"\A{row}(?:\s*\n{row})++\s*\z")
 
 
 def _value(cell: Column, where: str, sample: list[str], layout: Layout, spec: Source) -> Column:
