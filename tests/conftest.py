@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 from dataworth.lake.session import kernel_cache, local_session  # noqa: E402
+from dataworth.synthetic.concerts import World  # noqa: E402
+from dataworth.synthetic.lake import write_lake  # noqa: E402
 
 os.environ["NUMBA_CACHE_DIR"] = kernel_cache()
 
@@ -20,7 +22,7 @@ def spark(tmp_path_factory):
     session = local_session(
         {
             "spark.master": "local[2]",
-            "spark.driver.memory": "3g",
+            "spark.driver.memory": "2g",
             "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
             "spark.sql.shuffle.partitions": "3",
             "spark.sql.codegen.wholeStage": "false",
@@ -31,3 +33,11 @@ def spark(tmp_path_factory):
     )
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def lake(spark, tmp_path_factory):
+    """A small synthetic concerts lake, which tests must not change."""
+    folder = tmp_path_factory.mktemp("lake")
+    write_lake(spark, str(folder), World(10_000))
+    return folder

@@ -43,5 +43,7 @@ with DAG("dataworth_train", schedule="0 1 1 * *", start_date=START, max_active_r
     # One after the other: both write `runs`, and on S3 two drivers must not do that at once.
     submit("coldstart") >> submit("value")
 
-with DAG("dataworth_recommend", schedule="0 22 * * *", start_date=START, max_active_runs=1):
+with DAG(
+    "dataworth_recommend", schedule="0 22 * * *", start_date=START, max_active_runs=1
+) as nightly:
     submit("recommend")

@@ -61,7 +61,10 @@ class Case:
         """Plain SGD, except that the user's rows decay once per run, from their start values."""
         vectors, biases = self.vectors.astype("f8"), self.scalars[:, BIAS].astype("f8")
         steps = rate * self.scalars[:, RATE]
-        decay, bias_decay = steps * self.scalars[:, L2] * self.latent, steps * self.scalars[:, BIAS_L2]
+        decay, bias_decay = (
+            steps * self.scalars[:, L2] * self.latent,
+            steps * self.scalars[:, BIAS_L2],
+        )
         for run in order:
             examples = range(*self.examples.run_starts[run : run + 2])
             start_vectors, start_biases = vectors.copy(), biases.copy()

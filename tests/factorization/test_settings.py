@@ -17,13 +17,13 @@ def shares_for(loss_after, **settings):
 
 
 def test_the_rate_holds_until_the_loss_stalls_and_then_cools():
-    shares = shares_for(lambda epoch: max(0.5, 0.7 - 0.05 * epoch))
-    assert shares == pytest.approx([1] * 8 + [0.4**step for step in range(1, 6)])
+    shares = shares_for(lambda epoch: max(0.5, 0.7 - 0.02 * epoch))
+    assert shares == pytest.approx([1] * 14 + [0.55**step for step in range(1, 7)])
 
 
 def test_a_short_stall_does_not_stop_training():
-    curve = [0.7, 0.5, 0.51, 0.52, 0.45, 0.4]
-    assert len(shares_for(lambda epoch: curve[min(epoch, 5)])) == 14
+    curve = [0.7, *[0.5] * 9, 0.45, 0.46, 0.47, 0.4]
+    assert len(shares_for(lambda epoch: curve[min(epoch, 13)])) == 17 + 6
 
 
 @pytest.mark.parametrize("limit", [1, 2, 7, 30])
@@ -46,7 +46,7 @@ def test_every_search_spends_the_same_budget_and_finds_a_near_optimum(has_side_f
         tried.append(point)
         return math.dist(point, optimum)
 
-    assert search(loss, 8, has_side_features) == optimum
+    assert search(loss, (0, 0, 0), 8, has_side_features) == optimum
     assert len(set(tried)) == len(tried) == 8
 
 

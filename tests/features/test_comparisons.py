@@ -26,7 +26,9 @@ def test_same_tells_no_data_from_no_overlap_from_overlap(seed):
 @given(seeds)
 def test_distance_bands_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
-    points = random.uniform([-60, -180], [60, 180]) + random.normal(size=(30, 2)) * 10 ** random.uniform(-3, 1, (30, 1))
+    points = random.uniform([-60, -180], [60, 180]) + random.normal(
+        size=(30, 2)
+    ) * 10 ** random.uniform(-3, 1, (30, 1))
     kilometres = 6371 * haversine_distances(np.radians(points)).ravel()
     expected = np.searchsorted(KILOMETRES, kilometres, side="right").reshape(30, 30)
     points[0] = np.nan
@@ -40,9 +42,12 @@ def test_friends_count_only_earlier_likes(seed):
     random = np.random.default_rng(seed)
     (follows, friends), (liked, likes) = random_sets(random, 6, 12), random_sets(random, 12, 7)
     when = random.random(liked.shape)
-    users, items = np.sort(random.integers(6, size=60, dtype="i4")), random.integers(7, size=60, dtype="i4")
+    users, items = (
+        np.sort(random.integers(6, size=60, dtype="i4")),
+        random.integers(7, size=60, dtype="i4"),
+    )
     times = random.random(60)
-    counts = (follows[users] & liked[:, items].T & (when[:, items].T < times[:, None])).sum(1)
+    counts = (follows[users] & liked[:, items].T & (times[:, None] > when[:, items].T)).sum(1)
     expected = follows[users].any(1) * np.searchsorted(FRIEND_COUNTS, counts, side="right")
     codes = comparisons.friend_codes(users, items, times, friends, Lists(*likes), when[liked], 7)
     assert codes.tolist() == expected.tolist()

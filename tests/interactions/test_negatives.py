@@ -10,18 +10,34 @@ ITEMS = 60
 
 
 def rated_columns(random, count=400):
-    rows = pd.DataFrame(
-        {key: random.integers(high, size=count) for key, high in [("user", 25), ("item", ITEMS), ("context", 3)]}
-    ).drop_duplicates().astype("i4")
+    rows = (
+        pd.DataFrame(
+            {
+                key: random.integers(high, size=count)
+                for key, high in [("user", 25), ("item", ITEMS), ("context", 3)]
+            }
+        )
+        .drop_duplicates()
+        .astype("i4")
+    )
     pair = rows["user"] * ITEMS + rows["item"]
-    return rows.assign(label=True, rating=1.0, time=random.uniform(0, 100, len(rows)), split=(pair % 3).astype("i1"))
+    return rows.assign(
+        label=True,
+        rating=1.0,
+        time=random.uniform(0, 100, len(rows)),
+        split=(pair % 3).astype("i1"),
+    )
 
 
 def examples_of(rows, catalogue):
     rated = ordered_rows({name: rows[name].to_numpy() for name in rows}, ITEMS, seed=1)
     examples = with_negatives(rated, catalogue, seed=1)
     at = examples.rows
-    columns = {"user": rated.user_indices[rated.users[at]], "item": examples.items, "partner": rated.items[at]}
+    columns = {
+        "user": rated.user_indices[rated.users[at]],
+        "item": examples.items,
+        "partner": rated.items[at],
+    }
     columns |= {"sampled": examples.sampled, "time": rated.times[at], "split": rated.splits[at]}
     return pd.DataFrame(columns, index=examples.ids)
 
@@ -29,7 +45,9 @@ def examples_of(rows, catalogue):
 def random_catalogue(random):
     opens = random.uniform(0, 60, ITEMS)
     weights = random.integers(1, random.choice([2, 9]), size=ITEMS)
-    return Catalogue(opens, opens + random.uniform(10, 90, ITEMS), random.integers(2, size=ITEMS), weights)
+    return Catalogue(
+        opens, opens + random.uniform(10, 90, ITEMS), random.integers(2, size=ITEMS), weights
+    )
 
 
 @given(st.integers(0, 2**32))

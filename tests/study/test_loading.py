@@ -48,7 +48,9 @@ def test_dated_facts_about_items_make_the_split_one_date():
 
 
 def test_all_errors_come_at_once():
-    text = problems("sed=1", "model.factors=0", "economics.base_rate=5", "economics.false_positive_cost=-1")
+    text = problems(
+        "sed=1", "model.factors=0", "economics.base_rate=5", "economics.false_positive_cost=-1"
+    )
     assert "sed: unknown key; did you mean `seed`?" in text
     for key in ("model.factors", "economics.base_rate", "economics.false_positive_cost"):
         assert f"{key}: " in text
@@ -60,10 +62,16 @@ def test_all_errors_come_at_once():
         ('dimensions.all.features=[{kind="number",column="users.x"}]', "result tables reserve"),
         ('dimensions.x.features=[{kind="number",column="nowhere.x"}]', "add [tables.nowhere]"),
         ('dimensions.x.features=[{kind="number",column="interactions.Rating"}]', "rating itself"),
-        ('dimensions.x.features=[{kind="friends",column="events.x"}]', "give [tables.events] `user`"),
+        (
+            'dimensions.x.features=[{kind="friends",column="events.x"}]',
+            "give [tables.events] `user`",
+        ),
         ('dimensions.x.features=[{kind="colour",column="events.x"}]', "'category', 'text'"),
         ('dimensions.x.features=[{kind="number",column="x"}]', '"table.column"'),
-        ('dimensions.x.features=[{kind="time",column="events.d",part="weekday",keep=["Fri"]}]', "'fri'"),
+        (
+            'dimensions.x.features=[{kind="time",column="events.d",part="weekday",keep=["Fri"]}]',
+            "'fri'",
+        ),
         ("economics={}", "dimensions.content.cost needs `volume`"),
         ("economics={volume=5}", "`volume` needs `base_rate`"),
         ("evaluation.decide_by=ranking", "evaluation.decide_by"),
@@ -83,7 +91,13 @@ def test_too_many_dimensions_are_refused():
 
 
 def places(value, path=()):
-    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    children = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
     for key, child in children:
         yield (*path, key)
         yield from places(child, (*path, key))
@@ -91,7 +105,13 @@ def places(value, path=()):
 
 RAW = tomllib.loads(DEMO.read_text())
 scalars = st.booleans() | st.integers() | st.floats() | st.text(max_size=8) | st.dates()
-values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3), max_leaves=5)
+values = st.recursive(
+    scalars,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
 
 
 def loads_or_explains(*arguments):
@@ -116,8 +136,15 @@ def test_any_changed_or_missing_value_loads_or_gets_a_clear_error(place, value):
 
 
 @settings(max_examples=200)
-@given(st.integers(0, len(DEMO.read_bytes())), st.integers(0, 20), st.binary(max_size=6), st.lists(st.text(max_size=12), max_size=1))
-def test_any_damaged_file_or_override_loads_or_gets_a_clear_error(tmp_path_factory, start, cut, junk, overrides):
+@given(
+    st.integers(0, len(DEMO.read_bytes())),
+    st.integers(0, 20),
+    st.binary(max_size=6),
+    st.lists(st.text(max_size=12), max_size=1),
+)
+def test_any_damaged_file_or_override_loads_or_gets_a_clear_error(
+    tmp_path_factory, start, cut, junk, overrides
+):
     path, content = tmp_path_factory.getbasetemp() / "damaged.toml", DEMO.read_bytes()
     path.write_bytes(content[:start] + junk + content[start + cut :])
     loads_or_explains(path, overrides)
@@ -143,7 +170,10 @@ def test_plain_locations_are_not_hidden():
         assert redact(text) == text
 
 
-@pytest.mark.parametrize(("arguments", "code", "expected"), [(["--help"], 0, "price"), (["value", str(DEMO), "--set", "sed=1"], 2, "unknown key")])
+@pytest.mark.parametrize(
+    ("arguments", "code", "expected"),
+    [(["--help"], 0, "price"), (["value", str(DEMO), "--set", "sed=1"], 2, "unknown key")],
+)
 def test_help_and_study_errors_need_neither_spark_nor_numba(arguments, code, expected):
     command = [sys.executable, "-X", "importtime", "-m", "dataworth", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -14,7 +14,9 @@ from dataworth.valuation.portfolio import Market
 
 def study_of(costs, extra=None, **economics):
     features = [{"kind": "category", "column": "interactions.c"}]
-    dimensions = {name: {"cost": cost, "features": features, **(extra or {})} for name, cost in costs.items()}
+    dimensions = {
+        name: {"cost": cost, "features": features, **(extra or {})} for name, cost in costs.items()
+    }
     return load_study(
         {
             "name": "game",
@@ -56,9 +58,15 @@ def verdicts(*arguments, **options):
 @pytest.mark.parametrize(
     ("worth", "expected"),
     [
-        (lambda one: "a" in one and len(one) > 1, [2 / 3, 1 / 6, 1 / 6]),  # One left glove, two right.
+        (
+            lambda one: "a" in one and len(one) > 1,
+            [2 / 3, 1 / 6, 1 / 6],
+        ),  # One left glove, two right.
         (lambda one: len(one) >= 2, [1 / 3] * 3),  # A majority vote.
-        (lambda one: max([{"a": 3, "b": 9, "c": 10}[n] for n in one], default=0), [1, 4, 5]),  # A runway.
+        (
+            lambda one: max([{"a": 3, "b": 9, "c": 10}[n] for n in one], default=0),
+            [1, 4, 5],
+        ),  # A runway.
     ],
 )
 def test_exact_shapley_values(worth, expected):
@@ -84,7 +92,9 @@ def test_model_names_round_trip_and_strangers_are_refused():
 
 def test_buy_skip_and_unclear_with_break_even_and_roi():
     study = study_of({"a": 40, "b": 40, "c": 40})
-    rows = decisions_of(market_of(study, lambda one: sum({"a": 100, "b": 10, "c": 41}[n] for n in one)))
+    rows = decisions_of(
+        market_of(study, lambda one: sum({"a": 100, "b": 10, "c": 41}[n] for n in one))
+    )
     assert [row["verdict"] for row in rows.values()] == ["buy", "skip", "unclear"]
     assert (rows["a"]["break_even"], rows["a"]["roi"]) == pytest.approx((100, 1.5))
 
@@ -105,13 +115,17 @@ def test_sources_that_pay_only_together_are_bought_together():
 
 def test_a_budget_picks_the_best_set_that_fits():
     study = study_of({"a": 60, "b": 40, "c": 40}, budget=80)
-    rows = decisions_of(market_of(study, lambda one: sum({"a": 150, "b": 100, "c": 100}[n] for n in one)))
+    rows = decisions_of(
+        market_of(study, lambda one: sum({"a": 150, "b": 100, "c": 100}[n] for n in one))
+    )
     assert [row["verdict"] for row in rows.values()] == ["skip", "buy", "buy"]
     assert "budget of 80" in rows["a"]["reason"]
 
 
 def test_a_placebo_that_gains_forces_unclear_and_does_not_displace_a_twin():
-    found = verdicts(study_of({"a": 10, "b": 60}), lambda one: 100 * bool(one), placebos={"a": 50, "b": 0})
+    found = verdicts(
+        study_of({"a": 10, "b": 60}), lambda one: 100 * bool(one), placebos={"a": 50, "b": 0}
+    )
     assert found == ["unclear", "buy"]
 
 
@@ -124,4 +138,9 @@ def test_a_sample_is_judged_by_its_covered_rows_only_when_the_study_says_so():
 
 
 def test_money_reads_well_at_any_size():
-    assert [money(x) for x in (1234567.8, -12.345, 0.000123456, 0)] == ["1,234,568", "-12.3", "0.000123", "0"]
+    assert [money(x) for x in (1234567.8, -12.345, 0.000123456, 0)] == [
+        "1,234,568",
+        "-12.3",
+        "0.000123",
+        "0",
+    ]

@@ -52,7 +52,9 @@ def test_a_lower_base_rate_stretches_only_the_sampled_negatives():
     # 4 positives at 10% need 36 negatives: 2 rated, and 4 sampled that weigh 8.5 each.
     assert formulas.base_rate_weights(LABELS, SAMPLED, 0.1).tolist() == [1] * 6 + [8.5] * 4
     expected = 0.1 * 0.25 * 15 + 0.9 * (1 + 8.5) / 36 * 3
-    assert gain(yardstick(base_rate=0.1, **STAKES), Key("classification")) == pytest.approx(expected)
+    assert gain(yardstick(base_rate=0.1, **STAKES), Key("classification")) == pytest.approx(
+        expected
+    )
     scenario = Key("classification", "test", Scenario("base_rate", 0.1))
     assert gain(yardstick(**STAKES), scenario) == pytest.approx(expected)
 
@@ -64,7 +66,11 @@ def test_a_base_rate_above_the_rated_pairs_own_shrinks_the_rated_negatives():
 
 def test_rated_pairs_alone_a_cost_ratio_and_covered_rows():
     stick = yardstick(**STAKES)
-    details = {Scenario("rated_only", None): (15 + 3) / 6, Scenario("cost_ratio", 4.0): (15 + 2 * 12) / 10, "odd": 3 / 5}
+    details = {
+        Scenario("rated_only", None): (15 + 3) / 6,
+        Scenario("cost_ratio", 4.0): (15 + 2 * 12) / 10,
+        "odd": 3 / 5,
+    }
     for detail, expected in details.items():
         assert gain(stick, Key("classification", "test", detail)) == pytest.approx(expected)
 
@@ -95,7 +101,10 @@ def test_confusion_counts_and_auc_agree_with_scikit_learn(seed):
     scores, weights = np.round(expit(random.normal(labels)), 1), random.random(300)
     stick = yardstick(labels, ~labels & (random.random(300) < 0.5))
     measured = stick.measure(np.tile(scores, 2), False)
-    assert measured[Key("confusion")].tolist() == confusion_matrix(labels, scores > 0.5).ravel().tolist()
+    assert (
+        measured[Key("confusion")].tolist()
+        == confusion_matrix(labels, scores > 0.5).ravel().tolist()
+    )
     assert measured[Key("auc")].mean() == pytest.approx(roc_auc_score(labels, scores))
     weighted = formulas.auc(scores, labels, weights, stick.test.buckets).mean()
     assert weighted == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
@@ -127,7 +136,9 @@ def test_with_one_seed_the_interval_is_students():
 
 def test_seeds_that_disagree_widen_the_interval():
     samples = np.repeat([[1.0], [2.0], [3.0]], BUCKETS, axis=1)
-    assert estimate(samples) == pytest.approx((2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4)
+    assert estimate(samples) == pytest.approx(
+        (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4
+    )
 
 
 def test_uneven_buckets_keep_the_overall_ratio():

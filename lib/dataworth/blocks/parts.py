@@ -4,6 +4,7 @@ A frame of parts has rows (task, name, piece, data). Spark only moves the bytes;
 pickles of arrays, written to scratch by the same run.
 """
 
+import math
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -120,18 +121,22 @@ def renumber(parts: DataFrame, tasks: Sequence[int]) -> DataFrame:
 
 
 def run_tasks(
-    parts: DataFrame, tasks: int, function: Callable[[int, Inputs], Iterable[Output]]
+    parts: DataFrame,
+    tasks: int,
+    function: Callable[[int, Inputs], Iterable[Output]],
+    together: int = 1,
 ) -> DataFrame:
     """Call `function(task, inputs)` for each task from 0 to `tasks` - 1 that has parts.
 
-    It yields (task, name, object) for later tasks, and those are the parts returned.
+    It yields (task, name, object) for later tasks, and those are the parts returned. Up to
+    `together` tasks share one Spark task and its memory, for work that is shorter than a start.
     """
 
     def to_parts(task: int, inputs: Inputs) -> Iterator[pa.RecordBatch]:
         for target, name, value in function(task, inputs):
             yield from in_pieces(target, name, pickle.dumps(value, 5))
 
-    return run_tasks_to_rows(parts, tasks, to_parts, PARTS)
+    return run_tasks_to_rows(parts, tasks, to_parts, PARTS, together)
 
 
 def in_pieces(task: int, name: str, data: bytes) -> Iterator[pa.RecordBatch]:
@@ -145,28 +150,35 @@ def run_tasks_to_rows(
     tasks: int,
     function: Callable[[int, Inputs], Iterable[pa.RecordBatch]],
     schema: str,
+    together: int = 1,
 ) -> DataFrame:
     """Like `run_tasks`, for a function that yields ordinary rows as Arrow batches."""
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         received = list(batches)
         if received:
-            table = pa.Table.from_batches(received)
-            (task,) = table["task"].unique().to_pylist()
             with errors_to_driver():
-                yield from function(task, Inputs(table))
+                for task, inputs in _by_task(pa.Table.from_batches(received)).items():
+                    yield from function(task, inputs)
 
     # Plain hashing would put two tasks on one core and leave another idle.
-    keys = ",".join(map(str, _keys_by_partition(tasks)))
-    own_partition = F.expr(f"array({keys})[CAST(task AS int)]")
-    return parts.repartition(tasks, own_partition).mapInArrow(run, schema)
+    cores = parts.sparkSession.sparkContext.defaultParallelism
+    partitions = min(tasks, cores * math.ceil(tasks / together / cores))
+    keys = ",".join(map(str, _keys_by_partition(partitions)))
+    own_partition = F.expr(f"array({keys})[CAST(task % {partitions} AS int)]")
+    return parts.repartition(partitions, own_partition).mapInArrow(run, schema)
 
 
 def collect(parts: DataFrame) -> dict[int, Inputs]:
     """Small parts on the driver, by task."""
-    table = parts.toArrow()
-    tasks = table["task"].to_numpy()
-    return {int(task): Inputs(table.filter(tasks == task)) for task in np.unique(tasks)}
+    return _by_task(parts.toArrow())
+
+
+def _by_task(parts: pa.Table) -> dict[int, Inputs]:
+    tasks = parts["task"].to_numpy()
+    distinct = np.unique(tasks).tolist()
+    # A filter copies, which a lone large task cannot afford.
+    return {t: Inputs(parts if len(distinct) == 1 else parts.filter(tasks == t)) for t in distinct}
 
 
 def _keys_by_partition(partitions: int) -> list[int]:

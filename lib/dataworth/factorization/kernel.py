@@ -16,11 +16,12 @@ from dataworth.factorization.vectors import dot, load, plus, prefetch, store, ti
 BIAS, RATE, L2, BIAS_L2 = range(4)
 _AHEAD = 4
 _ONE = np.float32(1)
+_NEGLIGIBLE = np.float32(1e-9)
 _SCALAR_LANES = (True,) * 4
 
 
 class Side(NamedTuple):
-    """Features of entity e: starts[e] to starts[e + 1], of which those before ends[e] are latent."""
+    """Entity e's features are starts[e] to starts[e + 1]; those before ends[e] are latent."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -180,6 +181,11 @@ def train_epoch(
             _step_bias(row, value * total_error, visits, rate, scalars)
             if at < user_side.ends[user]:
                 _step_vector(row, value, total_pull, visits, rate, vectors, scalars, lanes)
+
+    # Factors that the penalty is killing would decay into denormals, which many CPUs crawl through.
+    numbers = vectors.reshape(-1)
+    for at in range(len(numbers)):
+        numbers[at] = np.float32(0) if abs(numbers[at]) < _NEGLIGIBLE else numbers[at]
 
 
 @kernel

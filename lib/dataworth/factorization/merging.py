@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# How fast a row settles, per unit of summed step size: the loss bends less along a vector.
-_VECTOR_SETTLING, _BIAS_SETTLING = 0.1, 0.2
+# How fast a row settles, per unit of summed step size: about the curvature of the log loss.
+_SETTLING = 0.2
 
 
 class Change(NamedTuple):
@@ -23,14 +23,12 @@ def merge(start: np.ndarray, changes: Sequence[Change], is_logistic: bool = True
     s is the share of the way to its optimum that a row covers. A rare row covers little on any
     shard, so its moves add up; a hot row gets all the way on each, so they are averaged.
     """
-    settling = np.array([_VECTOR_SETTLING, _BIAS_SETTLING]) * (1 if is_logistic else 3)
+    settling = _SETTLING * (1 if is_logistic else 3)
     moved = np.zeros_like(start)
-    total, covered = np.zeros((2, len(start), 2))
+    total, covered = np.zeros((2, len(start)))
     for rows, travel, moves in changes:
         moved[rows] += moves
-        total[rows] += np.outer(travel, settling)
-        covered[rows] -= np.expm1(-np.outer(travel, settling))
+        total[rows] += travel * settling
+        covered[rows] -= np.expm1(-travel * settling)
     share = (-np.expm1(-total) / np.maximum(covered, 1e-30)).astype(np.float32)
-    moved[:, :-1] *= share[:, :1]
-    moved[:, -1] *= share[:, 1]
-    return start + moved
+    return start + share[:, None] * moved

@@ -21,7 +21,6 @@ from dataworth.factorization.settings import (
 )
 from dataworth.factorization.shard import Lists, Shard
 from dataworth.factorization.vectors import lanes
-from dataworth.features.space import ALWAYS_ON
 from dataworth.interactions.kinds import TEST, TRAIN, VALIDATION
 
 # Short runs keep most of the speed of going user by user, and the convergence of a random order.
@@ -48,11 +47,12 @@ class ShardData:
     def _examples(self, code: int, target: str | None) -> tuple[kernel.Examples, np.ndarray]:
         """The examples that have this target, or all; and the targets, on the model's scale."""
         split = self.shard.splits[code]
-        starts, used = split.user_starts, np.s_[:]
+        starts = split.user_starts
+        used: slice | np.ndarray = np.s_[:]
         targets = split.targets[target].astype(np.float32) if target else np.empty(0)
         if target == "rating":
-            used = np.flatnonzero(~np.isnan(targets))
-            starts = np.searchsorted(used, starts)
+            used = rated = np.flatnonzero(~np.isnan(targets))
+            starts = np.searchsorted(rated, starts)
             targets = (targets[used] - self.recipe.rating_mean) / self.recipe.rating_spread
         runs = -(-np.diff(starts) // _RUN_LENGTH)
         users = np.repeat(np.arange(len(runs)), runs)
@@ -63,11 +63,14 @@ class ShardData:
 
 
 class Model:
+    _vectors: np.ndarray
+    _scalars: np.ndarray
+
     def __init__(self, data: ShardData, fit: Fit) -> None:
         self.data, self.fit = data, fit
         self._recipe, self._settings = data.recipe, data.recipe.settings
         self._lanes = lanes(self._settings.factors)
-        self._blocks = self._recipe.space.select(fit.dimensions, fit.placebo)
+        self._blocks = self._recipe.space.select(fit.owned + fit.added, fit.placebo)
         self._columns = self._recipe.space.columns_of(self._blocks)
         self._item_count = data.shard.matrices["item"].shape[0]
         self.shared_rows = self._item_count + len(self._columns)
@@ -206,10 +209,12 @@ class Model:
             scalars[:, kernel.BIAS_L2] = _BIAS_PRIOR * per_visit
             # Many features pulling at once would overshoot.
             scalars[features, kernel.RATE] *= min(1, 6 / max(len(self._blocks), 1))
-        side_rows = slice(
-            features.start + len(ALWAYS_ON) * self._recipe.space.always_on, features.stop
-        )
-        scalars[side_rows, kernel.L2 :] *= penalty.side_factor
+        for block in self._blocks:
+            first = features.start + np.searchsorted(self._columns, block.columns.start)
+            own = scalars[first : first + len(block.columns)]
+            # Penalised by the visit like vectors, so that a large factor gives back the baseline.
+            own[:, kernel.BIAS_L2] += penalty.l2 * (not self._settings.is_paper)
+            own[:, kernel.L2 :] *= self.fit.side_factor(block.dimension)
 
 
 def require_convergence(fit: Fit, losses: list[float]) -> None:

@@ -17,6 +17,7 @@ from dataworth.lake.scratch import Scratch
 
 _PARAMETER_BYTES_PER_TASK = 512 * 2**20
 _MOST_FITS = 64
+_MERGED_ROWS_PER_TASK = 2_000_000
 
 
 class Rounds:
@@ -120,10 +121,14 @@ class Rounds:
         return parts.run_tasks(parts.union(*inputs), groups * shards, on_shard)
 
     def _merged(self, fits: Sequence[Fit], output: DataFrame) -> DataFrame:
-        blocks = math.ceil((self._item_count + self._recipe.space.width) / tasks.MERGE_BLOCK_ROWS)
+        rows = self._item_count + self._recipe.space.width
+        blocks = math.ceil(rows / tasks.MERGE_BLOCK_ROWS)
+        together = max(1, _MERGED_ROWS_PER_TASK // (rows * self._shards.count))
         changes = output.where(
             F.col("name").startswith("change:") | F.col("name").startswith("start:")
         )
         block = F.split_part("name", F.lit(":"), F.lit(2)).cast("long")
         by_block = parts.route(changes, F.array(F.col("task") * blocks + block))
-        return parts.run_tasks(by_block, len(fits) * blocks, partial(tasks.merge_blocks, fits))
+        return parts.run_tasks(
+            by_block, len(fits) * blocks, partial(tasks.merge_blocks, fits), together
+        )

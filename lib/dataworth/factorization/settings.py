@@ -1,8 +1,8 @@
 """What to train, how the rate changes, when to stop, and the search for penalties."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from dataworth.compiled import derive_seed
 from dataworth.features.space import FeatureSpace
@@ -11,7 +11,8 @@ from dataworth.study.valuation import ModelSettings
 Point = tuple[int, int, int]
 
 _MIN_GAIN = 5e-4
-_COOLING = 0.4
+_COOLING = 0.55
+_LEAST_HOLD = 12
 
 
 @dataclass(frozen=True)
@@ -28,31 +29,45 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Penalty:
-    """A row met n times an epoch is penalised by l2 * n + prior; a side feature's by a multiple."""
+    """A row met n times an epoch is penalised by l2 * n + prior."""
 
     l2: float
     prior: float
-    side_factor: float
 
     @classmethod
     def at(cls, point: Point, settings: ModelSettings, target: str) -> "Penalty":
-        side, strength, tilt = point
+        _, strength, tilt = point
         # Squared loss bends about three times as sharply as log loss.
         scale = 1.4**strength * (3 if target == "rating" and not settings.is_paper else 1)
         prior = 0 if settings.is_paper else 2.5
-        return cls(settings.l2 * scale * 1.5**tilt, prior * scale / 1.5**tilt, 4.0**side)
+        return cls(settings.l2 * scale * 1.5**tilt, prior * scale / 1.5**tilt)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`dimensions` includes the owned ones. `point` is a place in the search for penalties."""
+    """`point` is a place in the search for penalties: (side features, strength, tilt).
+
+    Its first step moves the dimensions that the model adds, or the owned ones if it adds none.
+    `side_steps` are steps that earlier searches found for single dimensions.
+    """
 
     model: str
-    dimensions: tuple[str, ...]
+    owned: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
     placebo: str | None = None
     target: str = "label"
     seed: int = 0
     point: Point = (0, 0, 0)
+    side_steps: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        return (self.placebo,) if self.placebo else self.added or self.owned
+
+    def side_factor(self, dimension: str) -> float:
+        """How much harder than the ids a dimension's features are penalised."""
+        step = self.point[0] * (dimension in self.searched)
+        return 4.0 ** (self.side_steps.get(dimension, 0) + step)
 
     @property
     def key(self) -> int:
@@ -74,7 +89,7 @@ def rate_share(losses: Sequence[float], settings: ModelSettings) -> float | None
     then. The rate holds until the loss stalls, and cools over a few last epochs. Cooling at the
     first stall strands a model before its factors take off, and flatters any side data.
     """
-    patience, cooling_epochs = (5, 0) if settings.is_paper else (3, 5)
+    patience, cooling_epochs = (5, 0) if settings.is_paper else (3, 6)
     cooling_epochs = min(cooling_epochs, settings.max_epochs // 2)
     hold, best, stalled = settings.max_epochs - cooling_epochs, math.inf, 0
     for epoch, loss in enumerate(losses[1:hold], start=1):
@@ -82,7 +97,7 @@ def rate_share(losses: Sequence[float], settings: ModelSettings) -> float | None
             return None
         stalled = 0 if loss < best * (1 - _MIN_GAIN) else stalled + 1
         best = min(best, loss)
-        if stalled == patience:
+        if stalled >= patience and epoch + 1 >= _LEAST_HOLD:
             hold = epoch + 1
             break
     cooled = len(losses) - hold + 1
@@ -100,17 +115,14 @@ def has_diverged(losses: Sequence[float]) -> bool:
     return not all(map(math.isfinite, losses)) or losses[best_epoch(losses)] > 2 * losses[0] + 1e-3
 
 
-def search(loss_at: Callable[[Point], float], budget: int, has_side_features: bool) -> Point:
+def search(
+    loss_at: Callable[[Point], float], start: Point, budget: int, has_side_features: bool
+) -> Point:
     """Spend exactly `budget` trials, each on an untried neighbour of the best point so far."""
     losses: dict[Point, float] = {}
-    upcoming: Point = (0, 0, 0)
-    moves = [
-        (0, 1, 0),
-        (0, -1, 0),
-        *[(-1, 0, 0), (1, 0, 0)] * has_side_features,
-        (0, 0, 1),
-        (0, 0, -1),
-    ]
+    upcoming = start
+    moves = [(-1, 0, 0), (1, 0, 0)] * has_side_features
+    moves += [(0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)]
     for _ in range(budget):
         losses[upcoming] = loss_at(upcoming)
         ranked = sorted(losses, key=losses.__getitem__)

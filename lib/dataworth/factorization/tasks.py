@@ -48,8 +48,8 @@ def _search(data: ShardData, fit: Fit) -> Record:
         trials[point] = Record(trial, losses)
         return math.inf if has_diverged(losses) else losses[best_epoch(losses)]
 
-    has_side_features = bool(fit.dimensions or fit.placebo)
-    best = trials[search(loss_at, data.recipe.settings.tuning_budget, has_side_features)]
+    budget = data.recipe.settings.tuning_budget
+    best = trials[search(loss_at, fit.point, budget, bool(fit.searched))]
     require_convergence(fit, best.losses)
     return replace(best, trials=tuple(trials.values()))
 

@@ -20,7 +20,8 @@ from dataworth.progress import log, stage
 
 # About half a minute of work: little to lose in a crash, and much beside the cost of a Spark job.
 _ROWS_PER_TASK = 25_000_000
-_MIN_FITS_PER_TASK = 4
+_FITS_PER_TASK = 4, 32
+_PILOT = "pilot"
 
 
 class Trainer:
@@ -45,28 +46,46 @@ class Trainer:
         """Tune each model, then train it once per seed."""
         settings, shards = self._recipe.settings, self._shards
         if settings.tuning_budget > 1:
-            rows = min(shards.train_rows, TUNING_ROWS) * settings.tuning_budget
-            with stage(
-                f"Tuning {len(models)} models, {settings.tuning_budget} trials each"
-            ) as report:
-                self._run_batches(
-                    "tuning",
-                    models,
-                    max(1, _ROWS_PER_TASK // rows) * self._cores,
-                    self._tune,
-                    report,
-                )
-            models = [self.records["tuning"][model.key].fit for model in models]
+            name = f"Tuning {len(models)} models, {settings.tuning_budget} trials each"
+            with stage(name) as report:
+                models = self._tune_all(models, report)
         fits = [replace(model, seed=seed) for model in models for seed in range(settings.seeds)]
         with stage(
             f"Training {len(fits)} fits on {shards.count} shard{'s' * (shards.count > 1)}"
         ) as report:
             if shards.count == 1:
-                per_task = max(_MIN_FITS_PER_TASK, _ROWS_PER_TASK // shards.train_rows)
+                fewest, most = _FITS_PER_TASK
+                per_task = min(max(fewest, _ROWS_PER_TASK // shards.train_rows), most)
                 self._run_batches("fits", fits, per_task * self._cores, self._train_alone, report)
             else:
                 train = partial(self._rounds.train, report=report)
                 self._run_batches("fits", fits, self._rounds.batch_size, train, report)
+
+    def _tune_all(self, models: Sequence[Fit], report: Callable[[str], None]) -> list[Fit]:
+        """Every model, the baseline too, searches from one start: the end of a first search on
+        the baseline. Models of several dimensions also start from each one's own side factor.
+        """
+        rows = min(self._shards.train_rows, TUNING_ROWS) * self._recipe.settings.tuning_budget
+        batch_size = max(1, _ROWS_PER_TASK // rows) * self._cores
+        records = self.records["tuning"]
+
+        def pilot(model: Fit) -> Fit:
+            return Fit(_PILOT, model.owned, target=model.target)
+
+        def at_start(model: Fit) -> Fit:
+            side, strength, tilt = records[pilot(model).key].fit.point
+            steps = dict.fromkeys(model.owned, side)
+            for single in (record.fit for record in records.values()):
+                if single.target == model.target and len(single.added) == 1 < len(model.added):
+                    steps[single.added[0]] = single.point[0]
+            return replace(model, point=(0, strength, tilt), side_steps=steps)
+
+        pilots = list({model.target: pilot(model) for model in models}.values())
+        self._run_batches("tuning", pilots, batch_size, self._tune, report)
+        for has_several in (False, True):
+            wave = [at_start(model) for model in models if (len(model.added) > 1) == has_several]
+            self._run_batches("tuning", wave, batch_size, self._tune, report)
+        return [records[model.key].fit for model in models]
 
     def _run_batches(
         self,
@@ -83,7 +102,7 @@ class Trainer:
                 kind, self._run.scratch.keep(self._next_name(kind), partial(compute, batch))
             )
             self._rounds.clean_up()
-            report(f"{sum(fit.key in self.records[kind] for fit in fits)} of {len(fits)} finished")
+            report(f"{sum(r.fit.model != _PILOT for r in self.records[kind].values())} finished")
 
     def _next_name(self, kind: str) -> str:
         return f"{kind}-{len(self._batches[kind])}"
@@ -104,7 +123,7 @@ class Trainer:
         count, recipe = min(self._cores, len(fits)), self._recipe
         # Dealt back and forth by size, so that each task gets a like share of the work.
         groups: list[list[Fit]] = [[] for _ in range(count)]
-        by_size = sorted(fits, key=lambda fit: len(fit.dimensions) + bool(fit.placebo))
+        by_size = sorted(fits, key=lambda fit: len(fit.added) + bool(fit.placebo))
         for group, fit in zip(itertools.cycle(groups + groups[::-1]), by_size):
             group.append(fit)
         copies = parts.route(shard, range(count))

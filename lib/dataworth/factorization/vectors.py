@@ -7,11 +7,13 @@ operations are single SIMD instructions, and add in a fixed order, so every CPU 
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 _INT32 = ir.IntType(32)
+# Callers leave out an intrinsic's first argument, which numba's type hints do not know.
+intrinsic: Any = extending.intrinsic
 
 
 class Vector(types.Type):

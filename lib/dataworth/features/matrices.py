@@ -16,6 +16,7 @@ from dataworth.interactions.examples import RatedRows
 
 Columns = dict[str, np.ndarray]
 Coded = tuple[np.ndarray, sparse.csr_array]
+_DISTANCE_ORDER = "A distance takes latitude, longitude, latitude, longitude."
 
 
 class ShardFeatures:
@@ -57,7 +58,8 @@ class ShardFeatures:
 
     def pairs(self, rows: np.ndarray, items: np.ndarray) -> tuple[Coded, dict[range, np.ndarray]]:
         """Likewise for each pair; and each real comparison's codes, by its columns."""
-        parts, real_codes = [], {}
+        parts = []
+        real_codes: dict[range, np.ndarray] = {}
         for block in self._blocks("pair"):
             if block.encoding:
                 part = self._keys_at(block, block.channels[0], rows, items), self._encoded(block)
@@ -150,7 +152,7 @@ class ShardFeatures:
         if channels[0].level != channels[1].level:
             raise StudyError(
                 f"{channels[0].label} describes the {channels[0].level} but {channels[1].label} "
-                f"the {channels[1].level}. A distance takes latitude, longitude, latitude, longitude."
+                f"the {channels[1].level}. {_DISTANCE_ORDER}"
             )
         degrees = []
         for channel, name, limit in zip(
@@ -163,8 +165,8 @@ class ShardFeatures:
                 )
             if (largest := np.abs(cells.numbers).max(initial=0)) > limit:
                 raise StudyError(
-                    f"{channel.label} reaches {largest:g}, which is no {name} in degrees. A "
-                    "distance takes latitude, longitude, latitude, longitude."
+                    f"{channel.label} reaches {largest:g}, which is no {name} in degrees. "
+                    + _DISTANCE_ORDER
                 )
             degrees.append(cells.means(self._sizes[channel.level]))
         return comparisons.unit_vectors(*degrees)

@@ -29,7 +29,7 @@ def refuse_leaking_queries(run: Run, channels: Sequence[Channel], log: Log) -> N
         before = table_cells(partial, guarded).select("channel", *keys, "token", _rounded())
         after = table_cells(full, guarded).select("channel", *keys, "token", _rounded())
         known = partial.frame.select([key.alias(k) for k, key in table_keys(partial).items()])
-        changed = after.join(known, keys, "semi").subtract(before).select("channel").distinct()
+        changed = after.subtract(before).join(known, keys, "semi").select("channel").distinct()
         leaking = {row.channel for row in changed.collect()}
         problems.found += [
             f"dimensions.{channel.dimension}: {channel.label} is computed from the interactions, "

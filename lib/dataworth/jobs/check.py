@@ -31,7 +31,9 @@ def check(spark: SparkSession, study: StudyLike) -> dict[str, Any]:
     finally:
         run.scratch.clear()
     models, settings = len(planned_coalitions(study)) * len(targets_of(study)), study.model
-    trials = models * settings.tuning_budget * (settings.tuning_budget > 1)
+    trials = (
+        (models + len(targets_of(study))) * settings.tuning_budget * (settings.tuning_budget > 1)
+    )
     return run.summary | {
         "models": models,
         "tuning_trials": trials,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 from urllib.parse import quote
 
 import pandas as pd
@@ -31,7 +32,7 @@ _CONFLICTS = (
     "TABLE_OR_VIEW_ALREADY_EXISTS",
 )
 
-Rows = DataFrame | pd.DataFrame
+Rows: TypeAlias = DataFrame | pd.DataFrame
 
 
 def sql_text(text: str) -> str:

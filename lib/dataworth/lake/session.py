@@ -60,6 +60,9 @@ def local_session(settings: Mapping[str, str] | None = None) -> SparkSession:
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.executorEnv.NUMBA_CACHE_DIR": kernel_cache(),
+        # Or glibc returns each large array to the system, and workers spend time faulting.
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     }
     # PySpark logs a JSON copy of each SQL error that it also raises.

@@ -7,8 +7,21 @@ import numpy as np
 import pandas as pd
 
 GENRES = np.array(
-    "rock pop jazz folk metal blues soul techno punk reggae country classical".split()
-)  # noqa: SIM905
+    [
+        "rock",
+        "pop",
+        "jazz",
+        "folk",
+        "metal",
+        "blues",
+        "soul",
+        "techno",
+        "punk",
+        "reggae",
+        "country",
+        "classical",
+    ]
+)
 USERS_PER_BLOCK = 2000
 _REGIONS, _CITIES_PER_REGION = 5, 4
 _START, _DAY, _DAYS = 1_672_531_200, 86_400, 730
@@ -23,9 +36,9 @@ class Effects:
     """How much each thing adds to the appeal of an event, in logits."""
 
     taste: float = 0.5
-    genre: float = 2.2
+    genre: float = 3.5
     region: float = 2.6
-    friends: float = 1.5
+    friends: float = 6.0
     weekend: float = 0.15
 
 
@@ -155,7 +168,7 @@ class World:
             effects.taste * np.einsum("uk,uek->ue", users["taste"], events["taste"][seen])
             + effects.genre * (events["genre"][seen][:, :, None] == users["genres"][:, None]).any(2)
             + effects.region * same_region
-            + effects.friends * 2 * (mixed % 24 == 0)
+            + effects.friends * (mixed % 80 == 0)
             + effects.weekend * (events["day"][seen] % 7 >= 5)
         )
 

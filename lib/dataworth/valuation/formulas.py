@@ -10,7 +10,7 @@ from dataworth.valuation.intervals import bucket_means
 
 @dataclass(frozen=True)
 class Payoffs:
-    """By example. Recommending gains `if_positive` on a positive, and loses `if_negative` otherwise."""
+    """By example. Recommending gains `if_positive` on a positive, or loses `if_negative`."""
 
     true_positive_benefit: np.ndarray
     true_negative_benefit: np.ndarray

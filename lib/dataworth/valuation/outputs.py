@@ -1,5 +1,6 @@
 """What training produced, as the tables `predictions`, `top_items` and `fits`."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -45,9 +46,11 @@ def fits_table(trainer: Trainer, study: Study) -> pd.DataFrame:
         for record in records:
             fit, epochs = record.fit, len(record.losses) - 1
             penalty = Penalty.at(fit.point, study.model, fit.target)
+            dimensions = dict.fromkeys(fit.owned + fit.searched)
             rows.append(
                 {"model": fit.model, "seed": fit.seed, "target": fit.target, "tuning": is_trial}
                 | {"learning_rate": starting_rate(study.model, fit.target), **vars(penalty)}
+                | {"side_factors": json.dumps({name: fit.side_factor(name) for name in dimensions})}
                 | {"epochs": epochs, "converged": epochs < study.model.max_epochs}
                 | {"validation_loss": record.losses[best_epoch(record.losses)]}
             )

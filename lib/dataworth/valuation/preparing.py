@@ -86,12 +86,11 @@ def targets_of(study: Study) -> list[str]:
 
 def fits_of(study: Study, coalition: Coalition) -> list[Fit]:
     """What to tune for one model: a fit for each target."""
-    included = tuple(
-        name for name, one in study.dimensions.items() if one.owned or name in coalition
-    )
-    placebo = next((name.removeprefix(PLACEBO_PREFIX) for name in coalition - set(included)), None)
+    owned = tuple(name for name in study.dimensions if name not in study.priced)
+    added = tuple(name for name in study.priced if name in coalition)
+    placebo = next((name.removeprefix(PLACEBO_PREFIX) for name in coalition - set(added)), None)
     name = model_name(coalition, study.priced)
-    return [Fit(name, included, placebo, target) for target in targets_of(study)]
+    return [Fit(name, owned, added, placebo, target) for target in targets_of(study)]
 
 
 def _require_inputs(run: Run) -> None:
@@ -182,6 +181,6 @@ def _check_coverage(run: Run, space: FeatureSpace, shards: Shards) -> None:
                     f"dimensions.{block.dimension}: {label} is a leak. Its table is keyed by user "
                     f"and item, and covers {shares[1]:.1%} of positives but {shares[other]:.1%} of "
                     f"{_KINDS[other]}, so having a row gives the label away. Key it by item or by "
-                    "user alone, or, if its rows exist before the decision, set `allow_leak = true`."
+                    "user alone, or, if its rows come before the decision, set `allow_leak`."
                 )
     problems.raise_any()

@@ -24,6 +24,7 @@ from dataworth.valuation.payoffs import user_bucket, with_payoffs
 
 HELD_OUT = ("validation", "test")
 MIN_BUCKETS = 10
+_SCORES_PER_TASK = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ def read_yardstick(
 ) -> Yardstick:
     """The held-out examples, of which `evaluation.max_examples` bounds the number."""
     study = sources.study
-    columns = ["example_id", "label", "sampled", "rating", "covered", *PAYOFFS, user_bucket()]
+    columns = ["example_id", "label", "sampled", "rating", "covered", *PAYOFFS]
     held_out = with_payoffs(examples.where(F.col("split").isin(*HELD_OUT)), sources)
-    table = held_out.select(*columns, (F.col("split") == "test").alias("is_test")).toArrow()
+    table = held_out.select(
+        *columns, user_bucket(), (F.col("split") == "test").alias("is_test")
+    ).toArrow()
     table = table.sort_by("example_id")
 
     def held(split: str) -> Held:
@@ -97,7 +100,8 @@ def measure_predictions(
         len(one) in (0, len(priced)) or (len(one) == 1 and one <= set(priced)) for one in coalitions
     ]
     work = partial(_measure_fit, yardstick, in_depth)
-    results = parts.collect(parts.run_tasks(predictions.packs, len(fits), work))
+    together = max(1, _SCORES_PER_TASK // len(yardstick.ids))
+    results = parts.collect(parts.run_tasks(predictions.packs, len(fits), work, together))
     problems = [
         f"Predictions of {model}, seed {seed}: {results[at].get('problem')}"
         for at, (model, seed) in enumerate(fits)

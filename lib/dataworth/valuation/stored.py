@@ -66,7 +66,7 @@ def stored_predictions(run: Run, source: Row) -> Predictions:
         if evaluation.decide_by == task and not present:
             raise StudyError(
                 f'`decide_by = "{task}"` needs {needs} for every model, and these predictions '
-                f'have none. Run `dataworth value` with "{task}" in `evaluation.tasks`, or supply it.'
+                f'have none. Supply it, or run `dataworth value` with "{task}" in `tasks`.'
             )
     models, seeds = zip(*fits, strict=True)
     tasks = run.spark.createDataFrame(
@@ -88,7 +88,8 @@ def _require_comparable(fits: list[tuple[str, int]], priced: list[str]) -> None:
     if NOTHING not in seeds or len(seeds) < 2:
         found = sorted({model for model, _ in fits})
         raise StudyError(
-            f"Pricing needs predictions of {BASELINE!r} and of a model with a dimension; there are {found}."
+            f"Pricing needs predictions of {BASELINE!r} and of a model with a dimension; "
+            f"there are {found}."
         )
     for model, _ in fits:
         if (own := sorted(seeds[parse_model(model, priced)])) != seeds[NOTHING]:
