@@ -11,11 +11,22 @@ if TYPE_CHECKING:
     from dataworth.jobs.price import price
     from dataworth.jobs.prune import prune
     from dataworth.jobs.recommend import recommend
+    from dataworth.jobs.report import report
     from dataworth.jobs.value import value
     from dataworth.study import load_study
 
 __version__ = "0.1.0"
-__all__ = ["StudyError", "check", "coldstart", "load_study", "price", "prune", "recommend", "value"]
+__all__ = [
+    "StudyError",
+    "check",
+    "coldstart",
+    "load_study",
+    "price",
+    "prune",
+    "recommend",
+    "report",
+    "value",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -118,6 +118,19 @@ for _job, _summary in JOBS.items():
 
 
 @app.command()
+def report(
+    study: StudyFile,
+    overrides: Overrides = None,
+    run_id: Annotated[str | None, typer.Option(metavar="ID", help="Default: the latest.")] = None,
+) -> None:
+    """Write a finished run's HTML report again."""
+    started = _start(study, overrides)
+    from dataworth.terminal import show_locations
+
+    show_locations(dataworth.report(*started, run_id))
+
+
+@app.command()
 def prune(
     study: StudyFile,
     keep: Annotated[int, typer.Option(min=1, help="How many runs of each job stay.")],

@@ -42,6 +42,10 @@ def show_result(result: Result) -> None:
         _show_coldstart(result)
     elif run["job"] == "recommend":
         _show_serving(json.loads(run["summary"]))
+    show_locations(result)
+
+
+def show_locations(result: Result) -> None:
     footer = f"Run {result.run_id}\nTables: {result.results.output}\nReport: {result.report}"
     _console().print(redact(footer.replace(" file:/", " /")), soft_wrap=True)
 

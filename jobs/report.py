@@ -1,0 +1,7 @@
+"""`dataworth report` for spark-submit."""
+
+import sys
+
+from dataworth.cli import main
+
+main(["report", *sys.argv[1:]])
