@@ -147,6 +147,14 @@ def test_given_keys_and_rating_labels(folder):
     assert (found.positive_labels, found.negative_labels) == (["Yes"], ["No"])
 
 
+def test_totals_and_faults_do_not_shape_the_rating_rule(folder):
+    with open("visits.csv", "a") as file:
+        file.write("Total,,,2700,2700,,,,,\n900,1,1,3,#DIV/0!,31/01/2022,5,sad,d1,alone\n")
+    init("visits.csv")
+    found = dataworth.load_study("study.toml").interactions
+    assert (found.positive_at_least, found.positive_labels, found.negative_labels) == (4, [], [])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

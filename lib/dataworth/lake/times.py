@@ -52,7 +52,13 @@ _TO_ISO = [
 
 def parse_time(text: Column, time_format: str | None = None) -> Column:
     """Seconds since 1970, or null if the text is no time or could be several."""
-    return let(text, lambda one: _parsed(one, time_format))
+    seconds = let(text, lambda one: _parsed(one, time_format))
+    if time_format is not None:
+        return seconds
+    # A short cut for the commonest case: epoch seconds from 2001 to 2033.
+    is_epoch = (F.octet_length(text) == 10) & text.startswith("1") & ~text.contains("-")
+    whole = F.when(is_epoch & ~text.contains("."), text.try_cast("bigint"))
+    return F.coalesce(whole.cast("double"), seconds)
 
 
 def _parsed(text: Column, time_format: str | None) -> Column:

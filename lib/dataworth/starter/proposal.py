@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from dataworth.errors import StudyError
 from dataworth.starter import roles
 from dataworth.starter.columns import Use, coordinate, log_column_use, side_column_use
 from dataworth.starter.samples import Sample, words
@@ -15,7 +16,7 @@ from dataworth.study.study import ALL
 MOST_DIMENSIONS = 5
 _MOST_FEATURES = 30
 _DATE_PARTS = ("day", "month", "year", "timestamp")
-_MATCH = "user_item_match"
+MATCH = "user_item_match"
 
 Feature = dict[str, Any]
 
@@ -51,6 +52,9 @@ class Dimension:
 
 def propose_interactions(log: Sample, given: dict[str, str | None]) -> Proposed:
     keys = roles.key_columns(log, given)
+    log = replace(log, rows=log.rows.dropna(subset=list(keys.values())))  # Such as a row of totals.
+    if log.rows.empty:
+        raise StudyError(f"No row of {log.path} has both of {keys}. Give --user and --item.")
     time = roles.time_column(log, list(keys.values()))
     rating = roles.rating_column(log, [*keys.values(), *filter(None, [time])])
     named = {role: name for role, name in (keys | {"time": time, "rating": rating}).items() if name}
@@ -61,7 +65,7 @@ def propose_interactions(log: Sample, given: dict[str, str | None]) -> Proposed:
 
 
 def propose_table(table: Sample, log: Proposed, taken: list[str]) -> Proposed:
-    name = _unique(table.stem, [*taken, INTERACTIONS, _MATCH])
+    name = _unique(table.stem, [*taken, INTERACTIONS, MATCH])
     log_keys = {side: log.settings[side] for side in ("user", "item")}
     keys, doubt = roles.side_keys(table, log.sample, log_keys), None
     if not keys:
@@ -73,7 +77,8 @@ def propose_table(table: Sample, log: Proposed, taken: list[str]) -> Proposed:
     if len(keys) == 2:
         doubt = (
             "it has rows for (user, item) pairs, and having a row usually gives the label away. "
-            "Keyed by the item alone, as here, it can describe the item."
+            "Keyed by the item alone, as here, it leaks less, but still holds what the tested "
+            "users did."
         )
     side = "item" if "item" in keys else "user"
     key, known = keys[side], log.sample.ids(log_keys[side])
@@ -101,7 +106,7 @@ def propose_dimensions(tables: list[Proposed]) -> list[Dimension]:
     """One for each table, as data is bought by the table, and one that compares the two sides."""
     found = [Dimension(table.name, table.features, table.doubt) for table in tables]
     found = [replace(one, name="context") if one.name == INTERACTIONS else one for one in found]
-    found.append(Dimension(_MATCH, _comparisons([table for table in tables if not table.doubt])))
+    found.append(Dimension(MATCH, _comparisons([table for table in tables if not table.doubt])))
     sure = [one for one in found if one.features and not one.doubt]
     if len(sure) == 1 and 1 < len(sure[0].features) <= MOST_DIMENSIONS:
         sure = [Dimension(one["column"].partition(".")[2], [one]) for one in sure[0].features]

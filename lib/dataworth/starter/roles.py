@@ -23,6 +23,7 @@ _DATE_START = (
 )
 _EPOCH_OR_COMPACT = r"(1\d{9}|[4-9]\d{8})(\d{3}){0,3}(\.\d+)?$|(19|20)\d\d[01]\d[0-3]\d$"
 _LIKES = {"yes", "y", "true", "like", "liked", "love", "up", "good", "positive", "maybe"}
+_DISLIKES = {"no", "n", "false", "dislike", "disliked", "down", "bad", "negative"}
 _MOST_LABELS = 12
 
 
@@ -125,12 +126,14 @@ def rating_rule(ratings: pd.Series) -> dict[str, Any]:
     if labels := labels[:_MOST_LABELS]:
         liked = [label for label in labels if label.lower() in _LIKES]
         rule["positive_labels"] = liked if liked or numbers else labels[:1]
-        rule["negative_labels"] = [one for one in labels if one not in rule["positive_labels"]]
+        # Among numbers a stray word is more likely a fault, which `check` will name.
+        others = [one for one in labels if one.lower() in _DISLIKES] if numbers else labels
+        rule["negative_labels"] = [one for one in others if one not in rule["positive_labels"]]
     return rule
 
 
 def _is_rating(text: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+([.,]\d+)?", text))
+    return bool(re.fullmatch(r"-?\d+([.,]\d+)?([eE][+-]?\d\d?)?", text))
 
 
 def _subject(name: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from dataworth.errors import StudyError
 from dataworth.starter import roles
 from dataworth.starter.proposal import (
+    MATCH,
     Dimension,
     Proposed,
     propose_dimensions,
@@ -92,6 +93,8 @@ def _lines(folder: Path, tables: list[Proposed], dimensions: list[Dimension]) ->
         else:
             cost = "# cost = 10_000  # price plus engineering; or `owned = true` if you have it"
             yield from _section(f"dimensions.{dimension.name}", [cost, *body], None)
+        if dimension.name == MATCH:
+            yield "# These features need the tables on both sides, so their cost includes both."
     yield ""
 
 
