@@ -1,5 +1,6 @@
 """Write a finished run's report."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -26,11 +27,12 @@ _OF_VALUATION = (
     valuation.MODEL_SCORES,
     valuation.SENSITIVITY,
     valuation.COVERAGE,
+    valuation.FITS,
 )
 _OF_MODEL = (cold.COLDSTART_SCORES, cold.FEATURE_WEIGHTS)
 # For each job: the tables of the run itself, and those of the earlier run that it refers to.
 _TABLES: dict[str, tuple[Sequence[ResultTable], Sequence[ResultTable]]] = {
-    "value": ((*_OF_VALUATION, valuation.FITS), _OF_DECISION),
+    "value": (_OF_VALUATION, _OF_DECISION),
     "price": (_OF_VALUATION, _OF_DECISION),
     "coldstart": ((*_OF_MODEL, valuation.DIMENSION_VALUES), ()),
     "recommend": ((cold.ITEM_NEIGHBORS,), _OF_MODEL),
@@ -80,7 +82,7 @@ def _read_run(result: Result) -> FinishedRun:
     earlier = next((other for other in runs if _refers_to(row, other)), None)
     with ThreadPoolExecutor(_CONCURRENT_READS) as pool:
         reading = [
-            (run, {t.name: pool.submit(_read, result.results, t, run.run_id) for t in tables})
+            (run, {t.name: pool.submit(_read, result.results, t, run) for t in tables})
             for run, tables in zip((row, earlier), _TABLES[row.job], strict=True)
             if run is not None
         ]
@@ -98,7 +100,10 @@ def _refers_to(run: Row, other: Row) -> bool:
     return is_older and other.study == run.study and other.job in VALUATION_JOBS
 
 
-def _read(results: Results, table: ResultTable, run_id: str) -> pd.DataFrame:
+def _read(results: Results, table: ResultTable, run: Row) -> pd.DataFrame:
+    run_id = run.run_id
+    if table is valuation.FITS and not json.loads(run.config)["evaluation"]["predictions"]:
+        run_id = run.source_run_id or run_id  # `price` trains nothing: its models are its source's.
     if table is not cold.ITEM_NEIGHBORS:
         return results.read_small(table, run_id)
     nearest = results.read(table, run_id).where(F.col("rank") <= _NEIGHBORS_EACH)

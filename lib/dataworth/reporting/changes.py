@@ -7,7 +7,7 @@ import pandas as pd
 
 from dataworth.errors import redact
 from dataworth.reporting.finished import FinishedRun
-from dataworth.reporting.layout import Block, Cell, Section, Table
+from dataworth.reporting.layout import Block, Cell, Cells, Section, Table
 from dataworth.reporting.purchases import ranked_decisions, verdict_of
 from dataworth.reporting.words import ABSENT, Unit, estimate_in, listed, plain, ranged, unit_of
 
@@ -17,7 +17,7 @@ _NO_BEARING = ("output", "coldstart.", "recommend.")
 
 def changes(run: FinishedRun) -> Section:
     if run.earlier is None:
-        return Section(_TITLE, ["This is the study's first valuation."])
+        return Section(_TITLE, ["No earlier valuation of this study is stored."])
     runs = run.earlier, run
     then, now = ({row.dimension: row for row in ranked_decisions(one)} for one in runs)
     moved = [name for name in now if name in then and now[name].verdict != then[name].verdict]
@@ -33,10 +33,10 @@ def changes(run: FinishedRun) -> Section:
             "they are not set side by side."
         )
     elif _best_set(run.earlier) != _best_set(run):
-        text.append("The best set has changed, and each value is measured beside it.")
+        text.append("The chosen set has changed, and each value is measured beside it.")
     if changed := [n for n, pin in run.inputs.items() if run.earlier.inputs.get(n, pin) != pin]:
         text.append(f"The data has changed in {listed(changed)}.")
-    rows: list[list[Cell | str]] = []
+    rows: Cells = []
     for name in now | then:
         pair = then.get(name), now.get(name)
         verdicts = [
@@ -46,7 +46,7 @@ def changes(run: FinishedRun) -> Section:
         values = [ranged(estimate_in(row, "break_even")) for row in pair if compares]
         rows.append([name, *verdicts, *values])
     headers = ["Source", "Verdict then", "Verdict now", *["Value then", "Value now"] * compares]
-    blocks: list[Block] = [" ".join(text), Table(str(unit) if compares else "", headers, rows)]
+    blocks: list[Block] = [" ".join(text), Table(unit.caption if compares else "", headers, rows)]
     if settings := list(_changed_settings(*runs)):
         blocks.append(Table("Changes to the study", [], settings, is_prose=True))
     return Section(_TITLE, blocks)

@@ -87,11 +87,11 @@ def interval_chart(caption: str, series: Sequence[str], rows: Sequence[Row]) -> 
         for tick in ticks:
             axes.vlines([tick] * len(tops), tops, tops + track, "white" if tick else _GREY, lw=1)
         for row, top in zip(rows, tops, strict=True):
-            axes.text(left, top - 5, _fitted(row.label))
+            axes.text(left, float(top - 5), _fitted(row.label))
         for at, (marker, _, colour) in enumerate(_SERIES[: len(series)]):
             lines = zip(rows, tops + _MARK_HEIGHT * (at + 1), strict=True)
             marks = [(*mark, y) for row, y in lines if (mark := row.marks[at])]
-            value, low, high, y = np.reshape(marks, (-1, 4)).T
+            value, low, high, y = np.array(marks, float).reshape(-1, 4).T
             axes.hlines(y, low, high, colour, linewidth=2)
             axes.plot(value, y, marker, color=colour, markersize=5.5)
         for cost, top in costs:
@@ -145,7 +145,7 @@ def _keys(labels: Sequence[str]) -> list[Key]:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     return [round(float(tick), 12) + 0.0 for tick in ticks if low <= tick <= high]
 
 

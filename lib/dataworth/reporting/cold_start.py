@@ -5,7 +5,7 @@ from typing import Any
 from dataworth.errors import redact
 from dataworth.reporting.charts import MAX_ROWS, Row, interval_chart
 from dataworth.reporting.finished import FinishedRun
-from dataworth.reporting.layout import Block, Cell, Exhibit, Lead, Section, Table
+from dataworth.reporting.layout import Block, Cell, Cells, Exhibit, Lead, Section, Table
 from dataworth.reporting.words import (
     amount,
     estimate_in,
@@ -65,7 +65,8 @@ def choice(run: FinishedRun) -> Lead:
     cautions = notional_caution(unit) if run.rows("dimension_values") else []
     if worth := unit.of(run.values(TASK, "add_one").get(ALL)):
         sentences.append(
-            f"The item data on offer adds {amount(worth.value)} {unit} (95% range: {span(worth)})."
+            f"Against lists made without it, the item data on offer adds {amount(worth.value)} "
+            f"{unit} (95% range: {span(worth)}), for users who like a new item."
         )
     if chosen.ndcg_gain_low <= random.ndcg_gain_high:
         cautions.insert(0, "The stored model is not clearly better than a random order.")
@@ -77,10 +78,13 @@ def choice(run: FinishedRun) -> Lead:
 
 def comparison(run: FinishedRun) -> Section:
     scores = sorted(run.rows("coldstart_scores", k=_K), key=lambda row: (-row.ndcg, row.model))
-    marks, gains, metrics = [], [], []
+    marks = []
+    gains: Cells = []
+    metrics: Cells = []
     for row in scores:
         label, gain = model_label(row.model, row.teacher), estimate_in(row, "ndcg_gain")
-        marks.append(Row(f"{'Stored: ' * row.chosen}{label.note}", [gain]))
+        taught = f" ({row.teacher})" if row.teacher else ""
+        marks.append(Row(f"{'Stored: ' * row.chosen}{label.text}{taught}", [gain]))
         label = Cell(label.text, label.note + " (stored)" * row.chosen)
         gains.append([label, f"{row.ndcg:.4f}", "the yardstick" if row.baseline else ranged(gain)])
         metrics.append(
@@ -112,7 +116,7 @@ def heaviest_features(run: FinishedRun) -> Section:
         return Section(title, ["No feature earned a weight."] if features else [])
     top, total = heavy[:MAX_ROWS], sum(feature.weight for feature in heavy)
     marks = [Row(_feature_name(f), [Estimate(f.weight, f.weight, f.weight)]) for f in top]
-    rows: list[list[Cell | str]] = [
+    rows: Cells = [
         [Cell(_feature_name(f), f.dimension), amount(f.weight), f"{f.items:,}"] for f in top
     ]
     by_source = run.tables["feature_weights"].groupby("dimension")["weight"]

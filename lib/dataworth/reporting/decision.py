@@ -37,7 +37,7 @@ def decision(run: FinishedRun, unit: Unit) -> Lead:
     cautions = [*notional_caution(unit), *_cautions(run, names, net, chosen.validation_net)]
     if not names:
         return Lead(_headline(run), [*_nearest_miss(run, unit), *_the_rest(run, [])], (), cautions)
-    subject = f"The best set found is {listed(names)}. It"
+    subject = f"The chosen set is {listed(names)}. It"
     if set(names) == set(_judged(run, "buy")):
         subject = "It" if len(names) == 1 else "This set"
     if has_costs(run):
@@ -53,7 +53,7 @@ def decision(run: FinishedRun, unit: Unit) -> Lead:
     else:
         gain = (
             f"{subject} adds {amount(net.value)} {unit} (95% range: {span(net)}). The study gives "
-            "no costs, so that is what would have to cover them."
+            "no costs, so none is deducted."
         )
         figures = []
     return Lead(_headline(run), [gain, *_the_rest(run, names)], figures, cautions)
@@ -79,7 +79,7 @@ def _nearest_miss(run: FinishedRun, unit: Unit) -> Iterator[str]:
         row, worth = max(measured, key=lambda pair: pair[1].value - pair[0].cost)
         cost = f", and costs {amount(row.cost)}" if row.cost else ""
         yield (
-            f"The best on paper, {row.dimension}, adds {amount(worth.value)} {unit} "
+            f"The nearest to paying, {row.dimension}, adds {amount(worth.value)} {unit} "
             f"(95% range: {span(worth)}){cost}."
         )
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dataworth.reporting.charts import Row, interval_chart
 from dataworth.reporting.finished import FinishedRun
-from dataworth.reporting.layout import Block, Cell, Exhibit, Section, Table
+from dataworth.reporting.layout import Block, Cell, Cells, Exhibit, Section, Table
 from dataworth.reporting.words import (
     ABSENT,
     amount,
@@ -47,7 +47,7 @@ def overlap(run: FinishedRun, task: str, title: str, *preface: str) -> Section:
         table.append([source_name(ALL), ranged(unit.of(together)), *[""] * (len(series) - 1)])
     text = [*(_MEANINGS[method] for method in values), "All are before costs.", *_as_sampled(run)]
     exhibit = Exhibit(
-        interval_chart(str(unit), series, rows), Table(str(unit), ["Source", *series], table)
+        interval_chart(unit.caption, series, rows), Table(unit.caption, ["Source", *series], table)
     )
     return Section(title, [*preface, " ".join(text), exhibit])
 
@@ -61,7 +61,7 @@ def placebos(run: FinishedRun, task: str) -> Section:
     names = dict.fromkeys([*failed, *(name for name in real if name in shuffled), *shuffled])
     rows = [Row(name, [unit.of(real.get(name)), unit.of(shuffled[name])]) for name in names]
     results = {True: Cell("failed", tone="bad"), False: Cell("passed", tone="good")}
-    table = [
+    table: Cells = [
         [*cells, results[name in failed]] for name, cells in zip(names, _cells(rows), strict=True)
     ]
     finding = "No shuffled copy clearly gains."
@@ -76,8 +76,8 @@ def placebos(run: FinishedRun, task: str) -> Section:
             "Each source was tried again with its values shuffled, which leaves nothing to learn "
             f"from them. If the shuffled copy gains too, the gain is suspect. {finding}",
             Exhibit(
-                interval_chart(str(unit), series, rows),
-                Table(str(unit), ["Source", *series, "Check"], table),
+                interval_chart(unit.caption, series, rows),
+                Table(unit.caption, ["Source", *series, "Check"], table),
             ),
         ],
     )
@@ -101,7 +101,7 @@ def coverage(run: FinishedRun) -> Section:
         "looks less valuable than the full data set."
     )
     headers = ["Source", "Decisions covered", "Value alone, where covered"]
-    return Section("Coverage", [text, Table(str(per_decision), headers, table)])
+    return Section("Coverage", [text, Table(per_decision.caption, headers, table)])
 
 
 def accuracy_and_value(run: FinishedRun) -> Section:
@@ -149,7 +149,7 @@ def _by_task(run: FinishedRun) -> list[Table]:
     return [Table(caption, ["Source", *headers], _cells(rows))]
 
 
-def _cells(rows: list[Row]) -> list[list[Cell | str]]:
+def _cells(rows: list[Row]) -> Cells:
     return [[row.label, *map(ranged, row.marks)] for row in rows]
 
 

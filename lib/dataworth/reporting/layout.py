@@ -15,6 +15,9 @@ class Cell:
     tone: str = ""
 
 
+Cells = list[list[Cell | str]]
+
+
 @dataclass(frozen=True)
 class Table:
     """The first column names the row. The others are figures, unless the table `is_prose`."""

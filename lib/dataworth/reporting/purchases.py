@@ -7,7 +7,7 @@ import pandas as pd
 from dataworth.reporting.charts import Row, interval_chart
 from dataworth.reporting.decision import chosen_portfolio, cost_of, has_costs
 from dataworth.reporting.finished import FinishedRun
-from dataworth.reporting.layout import Cell, Exhibit, Section, Table
+from dataworth.reporting.layout import Cell, Cells, Exhibit, Section, Table
 from dataworth.reporting.words import ABSENT, Unit, amount, estimate_in, ranged
 
 _TONES = {"buy": "good", "unclear": "unsure", "skip": "bad"}
@@ -31,7 +31,8 @@ def verdict_of(run: FinishedRun, row: Any) -> Cell:
 
 def value_against_cost(run: FinishedRun, unit: Unit) -> Section:
     decisions, columns = ranked_decisions(run), 5 if has_costs(run) else 3
-    marks, rows = [], []
+    marks = []
+    rows: Cells = []
     for row in decisions:
         worth, cost = estimate_in(row, "break_even"), cost_of(run, row.dimension)
         marks.append(Row(row.dimension, [worth], cost))
@@ -47,12 +48,15 @@ def value_against_cost(run: FinishedRun, unit: Unit) -> Section:
     return Section(
         "Value against cost" if has_costs(run) else "The value of each source",
         [
-            "A source's value is what it adds to the rest of the best set, and so the most that "
+            "A source's value is what it adds to the rest of the chosen set, and so the most that "
             "is worth paying for it. Sources overlap, so these values do not add up to the "
-            "set's. Lines and small figures are 95% ranges.",
+            "set's. Below zero, a source made the recommendations worse. Lines and small figures "
+            "are 95% ranges.",
             Exhibit(
-                interval_chart(str(unit), ["Value"], marks),
-                Table(str(unit), ["Source", "Verdict", "Value", "Cost", "Return"][:columns], rows),
+                interval_chart(unit.caption, ["Value"], marks),
+                Table(
+                    unit.caption, ["Source", "Verdict", "Value", "Cost", "Return"][:columns], rows
+                ),
             ),
             Table("Why", [], [[row.dimension, row.reason] for row in decisions], is_prose=True),
         ],
@@ -67,25 +71,26 @@ def portfolios(run: FinishedRun, unit: Unit) -> Section:
         for place, row in enumerate(offers)
         if place < _BEST_SETS or row.chosen or len(row.dimensions) in (0, len(everything))
     ]
-    marks, rows = [], []
+    marks = []
+    rows: Cells = []
     for row in shown:
         name, net = _set_name(list(row.dimensions), everything), estimate_in(row, "net")
-        marks.append(Row(f"{'Best set: ' * row.chosen}{name}", [net]))
-        status = "best set" if row.chosen else "" if row.within_budget else "over budget"
+        marks.append(Row(f"{'Chosen set: ' * row.chosen}{name}", [net]))
+        status = "chosen set" if row.chosen else "" if row.within_budget else "over budget"
         cost = [amount(row.cost)] * has_costs(run)
         rows.append([Cell(name, status), *cost, ranged(net)])
     measure = "Net gain" if has_costs(run) else "Value"
     text = (
-        "The best set is the smallest that does about as well as any other. It is picked on one "
-        "part of the data and measured on another, so it need not come first here."
+        "The chosen set is the smallest that does about as well as any other. It is picked mainly "
+        "on one part of the data and measured on another, so it need not come first here."
     )
     if len(shown) < len(offers):
         text += f" These are {len(shown)} of the {len(offers):,} sets measured."
     if not len(chosen_portfolio(run).dimensions):
         text += " Here it is to buy nothing."
-    table = Table(str(unit), ["Set", *["Cost"] * has_costs(run), measure], rows)
+    table = Table(unit.caption, ["Set", *["Cost"] * has_costs(run), measure], rows)
     return Section(
-        "Sets of sources", [text, Exhibit(interval_chart(str(unit), [measure], marks), table)]
+        "Sets of sources", [text, Exhibit(interval_chart(unit.caption, [measure], marks), table)]
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from dataworth.reporting.charts import MAX_CURVES, Scale, curve_chart
 from dataworth.reporting.finished import FinishedRun
-from dataworth.reporting.layout import Block, Cell, Exhibit, Section, Table
+from dataworth.reporting.layout import Block, Cells, Exhibit, Section, Table
 from dataworth.reporting.words import amount, percent, plain, ranged, source_name, unit_of
 from dataworth.study.study import ALL
 from dataworth.valuation.coalitions import BASELINE
@@ -28,8 +28,8 @@ def base_rate_caution(run: FinishedRun) -> Iterator[str]:
         return
     if run.config["economics"]["base_rate"] is None:
         yield (
-            f"The study does not say how often a user really wants an item on offer, so the test "
-            f"examples' own {percent(base_rate_of(run))} is used. Real rates are usually far "
+            "The study does not say how often a user really wants an item on offer, so the test "
+            f"examples' own {percent(base_rate_of(run))} is used. Real rates may be far "
             "lower, and the values depend on them."
         )
         return
@@ -40,7 +40,8 @@ def base_rate_caution(run: FinishedRun) -> Iterator[str]:
             yield (
                 f"The value depends on users wanting {_rate(assumed)} of the items on offer, as "
                 f"the study assumes. At {_rate(worst)}, all the sources together would be worth "
-                f"{amount(curve[worst].value)} and not {amount(curve[assumed].value)}, before costs."
+                f"{amount(curve[worst].value)} and not {amount(curve[assumed].value)}, "
+                "before costs."
             )
 
 
@@ -95,7 +96,7 @@ def _exhibit(
     which = f". The {MAX_CURVES} most valuable sources" if len(sources) > MAX_CURVES else ""
     settings = _around(next(iter(curves.values())), scale.assumed)
     headers = [label(one) + " (assumed)" * (one == scale.assumed) for one in settings]
-    rows: list[list[Cell | str]] = [
+    rows: Cells = [
         [source_name(name), *(ranged(curve.get(setting)) for setting in settings)]
         for name, curve in curves.items()
     ]
@@ -109,7 +110,7 @@ def _rated_only(run: FinishedRun) -> list[Block]:
     if not found:
         return []
     unit = unit_of(run, _TASK).per_decision
-    rows: list[list[Cell | str]] = [
+    rows: Cells = [
         [
             source_name(name),
             ranged(unit.of(row)),
@@ -122,7 +123,7 @@ def _rated_only(run: FinishedRun) -> list[Block]:
     return [
         "Items that a user never rated count as unwanted. Here is the value without them. It is "
         "near zero for any source if nearly all rated items are worth offering anyway.",
-        Table(str(unit), ["Source", "All items", "Rated items only", "Of those, offered"], rows),
+        Table(unit.caption, ["Source", "All items", "Rated items only", "Of those, offered"], rows),
     ]
 
 

@@ -35,6 +35,10 @@ class Unit:
         return f"{currency} across {self.volume:,.0f} {self.decision}s"
 
     @property
+    def caption(self) -> str:
+        return f"In {self}"
+
+    @property
     def per_decision(self) -> "Unit":
         return replace(self, volume=None)
 
