@@ -23,4 +23,5 @@ target=("${pip[@]}" --python "$work/environment/bin/python")
 mkdir -p "$(dirname "$archive")"
 "$work/tools/bin/venv-pack" --quiet --force --compress-level 1 \
   --prefix "$work/environment" --output "$archive"
+chmod a+r "$archive"
 echo "$archive"

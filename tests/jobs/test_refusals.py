@@ -97,8 +97,13 @@ def test_an_unknown_rating_label(study, refused, files):
 def test_no_positives_exits_with_2(spark, files, tmp_path, capsys):
     (tmp_path / "study.toml").write_text(f"""
         name = "bad"
-        interactions = {{source = "{files}/log", user = "user", item = "item", rating = "stars", positive_at_least = 6}}
         dimensions.side.features = [{{kind = "category", column = "interactions.weather"}}]
+        [interactions]
+        source = "{files}/log"
+        user = "user"
+        item = "item"
+        rating = "stars"
+        positive_at_least = 6
     """)
     with pytest.raises(SystemExit) as stopped:
         main(["value", str(tmp_path / "study.toml")])

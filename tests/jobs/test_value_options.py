@@ -110,12 +110,11 @@ def test_the_concerttweets_study_reads_files_of_the_published_layout(spark, tmp_
     )
     ratings = ratings.merge(events).rename(columns={"genre": "band", "venue_name": "venue"})
     ratings.loc[:9, "eventId"] = None
-    ratings[["userid", "band", "rating", "eventId", "venue", "eventURL", "timestamp"]].to_csv(
-        folder / "ratings.dat", index=False
-    )
-    events[
-        ["eventId", "eventDate", "city", "state", "latitude", "longitude", "venue_name", "eventURL"]
-    ].to_csv(folder / "events.dat", index=False)
+    for name, rows, header in (
+        ("ratings", ratings, "userid,band,rating,eventId,venue,eventURL,timestamp"),
+        ("events", events, "eventId,eventDate,city,state,latitude,longitude,venue_name,eventURL"),
+    ):
+        rows[header.split(",")].to_csv(folder / f"{name}.dat", index=False)
     (tmp_path / "conf").mkdir()
     study = tmp_path / "conf" / "study.toml"
     study.write_text((CONF / "concerttweets.toml").read_text())

@@ -63,10 +63,10 @@ def _with_override(raw: dict[str, Any], override: str) -> dict[str, Any]:
     return replace(raw, key.strip().split("."))
 
 
-def _known_keys(section: type[Section] = Section) -> Iterator[str]:
+def known_keys(section: type[Section] = Section) -> Iterator[str]:
     for subclass in section.__subclasses__():
         yield from subclass.model_fields
-        yield from _known_keys(subclass)
+        yield from known_keys(subclass)
 
 
 def _describe(error: ErrorDetails) -> str:
@@ -78,7 +78,7 @@ def _describe(error: ErrorDetails) -> str:
     ]
     where = ".".join(path) or "study"
     if error["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(path[-1], set(_known_keys()) - {path[-1]}, n=1)
+        close = difflib.get_close_matches(path[-1], set(known_keys()) - {path[-1]}, n=1)
         return f"{where}: unknown key; " + (f"did you mean `{close[0]}`?" if close else "remove it")
     if error["type"] == "missing":
         return f"{where}: this key is required"
