@@ -94,7 +94,9 @@ def test_when_nothing_pays_the_lead_gives_the_nearest():
 
 
 def test_an_unproven_member_of_the_chosen_set_is_not_called_a_buy(run):
-    lead = page_of(changed(run, "decisions", "dimension == 'genre'", verdict="unclear")).lead
+    run = changed(run, "decisions", "dimension == 'genre'", verdict="unclear")
+    assert page_of(run).lead.headline.startswith("The chosen set pays, but the case for each")
+    lead = page_of(changed(run, "portfolios", "chosen", net_low=-1.0)).lead
     assert lead.headline == "No purchase is proven to pay yet."
     assert lead.sentences[-1].endswith("settle genre; the figure above counts genre in.")
 
@@ -242,6 +244,7 @@ def test_numbers_and_lists_in_words():
         "100.0%",
     ]
     assert listed("abcdefgh") == "a, b, c, d, e and 3 more"
+    assert listed(["x" * 200, "y", "z"]) == "x" * 200 + " and 2 more"
 
 
 def test_rendering_does_not_load_spark():

@@ -66,6 +66,9 @@ def _judged(run: FinishedRun, verdict: str) -> list[str]:
 
 def _headline(run: FinishedRun) -> str:
     buy = _judged(run, "buy")
+    if not buy and chosen_portfolio(run).net_low > 0:
+        gains = "pays" if has_costs(run) else "adds value"
+        return f"The chosen set {gains}, but the case for each source in it is open."
     if not has_costs(run):
         return f"Worth having: {listed(buy)}." if buy else "No source is shown to add value."
     if buy:

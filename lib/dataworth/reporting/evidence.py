@@ -90,7 +90,7 @@ def coverage(run: FinishedRun) -> Section:
     if all(row.share == 1 for row in rows):
         return Section("Coverage", ["Every source has data for every decision tested."])
     per_decision = replace(unit_of(run, "classification").per_decision, decision="covered decision")
-    table = []
+    table: Cells = []
     for row in rows:
         full = run.config["dimensions"][row.dimension]["full_coverage"]
         note = f"a sample; the full set is taken to cover {percent(full)}" if full else ""

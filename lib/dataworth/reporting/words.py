@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dataworth.valuation.decisions import money
 from dataworth.valuation.intervals import Estimate
 
 ABSENT = "\N{EN DASH}"
-_NAMES_LISTED = 6
+_NAMES_LISTED, _LETTERS_LISTED = 5, 120
 _DECISIONS = {"top_n": "list slot", "cold_start": "new-item slot", "rating": "rating"}
 
 
@@ -106,9 +107,12 @@ def percent(share: float) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
+    """As many as a sentence can carry."""
     names = list(names)
-    if len(names) > _NAMES_LISTED:
-        names[_NAMES_LISTED - 1 :] = [f"{len(names) - _NAMES_LISTED + 1} more"]
+    letters = accumulate(map(len, names[:_NAMES_LISTED]))
+    kept = max(1, sum(count <= _LETTERS_LISTED for count in letters))
+    if len(names) > kept + 1:
+        names[kept:] = [f"{len(names) - kept} more"]
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
