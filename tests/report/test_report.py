@@ -178,7 +178,7 @@ def test_thirty_sources_are_all_listed_but_not_their_hundreds_of_sets():
     ("chosen", "gain", "headline"),
     [
         ("cfw_d", 0.02, "the learned model beats plain matching"),
-        ("cfw_d", 0.005, "the learned model is level with plain matching"),
+        ("cfw_d", 0.005, "the learned model does not clearly beat plain matching"),
         ("cfw_d", -0.02, "the learned model lost to plain matching"),
         ("cbf", -0.02, "plain matching on their features is enough"),
     ],

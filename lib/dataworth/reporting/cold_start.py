@@ -54,7 +54,9 @@ def choice(run: FinishedRun) -> Lead:
         headline = "For new items, plain matching on their features is enough."
         verdict = "No learned model beat it on the items used to choose."
     else:
-        outcome = "beats" if gain.low > 0 else "lost to" if gain.high < 0 else "is level with"
+        outcome = (
+            "beats" if gain.low > 0 else "lost to" if gain.high < 0 else "does not clearly beat"
+        )
         headline = f"For new items, the learned model {outcome} plain matching."
         verdict = (
             f"Its ranking score is {amount(chosen.ndcg)} against {amount(rival.ndcg)}, a "
