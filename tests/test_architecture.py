@@ -16,8 +16,13 @@ def test_a_package_imports_only_from_those_above_it():
 
 
 def test_kernels_and_formulas_import_no_spark():
-    sources = [path for path in ROOT.glob("lib/dataworth/*/*.py") if "\n@kernel" in path.read_text()]
+    sources = [
+        path for path in ROOT.glob("lib/dataworth/*/*.py") if "\n@kernel" in path.read_text()
+    ]
     modules = [f"{path.parent.name}.{path.stem}" for path in sources]
     modules += ["factorization.model", "valuation.measuring", "valuation.decisions"]
     imports = "".join(f"import dataworth.{module}; " for module in modules)
-    subprocess.run([sys.executable, "-c", f"import sys; {imports}assert 'pyspark' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", f"import sys; {imports}assert 'pyspark' not in sys.modules"],
+        check=True,
+    )

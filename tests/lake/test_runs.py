@@ -97,6 +97,28 @@ def test_a_retry_reads_the_delta_version_of_its_first_attempt(spark, study, tmp_
     assert counts == [5, 5, 15]
 
 
+def test_a_second_run_in_a_catalog_keeps_the_first(spark, study):
+    in_catalog = load_study(study, ["output=catalog:shared"])
+    for run_id, verdict in (("a", "buy"), ("b", "skip"), ("b", "unclear")):
+        execute(spark, in_catalog, "value", deciding(verdict), run_id, overwrite=True)
+    rows = spark.table("shared.decisions").select("run_id", "verdict").collect()
+    assert sorted(map(tuple, rows)) == [("a", "buy"), ("b", "unclear")]
+    assert spark.table("shared.runs").count() == 2
+
+
+@pytest.mark.parametrize("output", ["nowhere://key:hunter2@bucket/out", "{folder}/a file/out"])
+def test_an_output_that_cannot_be_written_is_named(spark, study, tmp_path, output):
+    (tmp_path / "a file").touch()
+    with pytest.raises(StudyError, match=r"Cannot use the output .*/out") as caught:
+        execute(
+            spark,
+            load_study(study, [f"output={output.format(folder=tmp_path)}"]),
+            "value",
+            crashing,
+        )
+    assert "hunter2" not in str(caught.value)
+
+
 def test_credentials_stay_out_of_runs(spark, study):
     secret = load_study(study, ["tables.events.source=s3a://key:hunter2@bucket/events"])
     execute(spark, secret, "value", deciding("buy"), "secret")

@@ -91,13 +91,13 @@ def build_shard(
     (pairs, pair_matrix), comparisons = features.pairs(examples.rows, examples.items)
     users = rated.users[examples.rows]
     labels = rated.labels[examples.rows] & ~examples.sampled
-    ratings = np.where(examples.sampled, np.float32("nan"), rated.ratings[examples.rows])
+    ratings = np.where(examples.sampled, np.nan, rated.ratings[examples.rows])
     is_scored = (rated.splits == TRAIN) | (rated.user_indices < plan.scored_users)[rated.users]
     splits = np.where(is_scored, rated.splits, np.int8(UNSCORED))[examples.rows]
 
     def split(code: int) -> Split:
         own = np.flatnonzero(splits == code)
-        targets = {"label": labels, "rating": ratings}
+        targets = {"label": labels, "rating": ratings.astype(np.float32)}
         return Split(
             np.searchsorted(users[own], np.arange(len(rated.user_indices) + 1)),
             examples.items[own].astype(np.min_scalar_type(plan.item_count)),

@@ -49,7 +49,7 @@ def ordered_rows(columns: dict[str, np.ndarray], item_count: int, seed: int) -> 
         columns["item"][order],
         contexts,
         columns["label"][order],
-        columns["rating"][order].astype(np.float32),
+        columns["rating"][order],
         np.nan_to_num(columns["time"][order]),
         columns["split"][order],
     )

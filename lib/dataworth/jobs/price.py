@@ -37,4 +37,5 @@ def _price(run: Run) -> dict[ResultTable, Rows]:
         examples = run.results.read(EXAMPLES, source.run_id)
         yardstick = read_yardstick(run.sources, examples, bits)
         measured = measure_predictions(run.sources, examples, yardstick, predictions)
-        return {**result_tables(study, yardstick, measured, measure_random(yardstick, study))}
+    run.sources.pins = json.loads(source.inputs) | run.sources.pins
+    return {**result_tables(study, yardstick, measured, measure_random(yardstick, study))}

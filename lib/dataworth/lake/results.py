@@ -2,8 +2,8 @@
 
 import random
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -12,6 +12,8 @@ from urllib.parse import quote
 import pandas as pd
 import pyarrow as pa
 from filelock import FileLock
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
@@ -19,7 +21,7 @@ from dataworth.errors import StudyError
 from dataworth.lake.coldstart_tables import COLDSTART_TABLES
 from dataworth.lake.files import Files
 from dataworth.lake.schema import FORMAT_VERSION, RUNS, ResultTable
-from dataworth.lake.sources import sql_name
+from dataworth.lake.sources import first_line, sql_name
 from dataworth.lake.valuation_tables import VALUATION_TABLES
 from dataworth.study.base import CATALOG_PREFIX
 
@@ -52,6 +54,19 @@ class Results:
         self.output = output
         self.files = Files(spark)
         self._in_catalog = output.startswith(CATALOG_PREFIX)
+        with self.blaming_the_output():
+            self.files.exists(self.folder)
+
+    @contextmanager
+    def blaming_the_output(self) -> Iterator[None]:
+        """Around the first read and the first write, where a failure means a wrong `output`."""
+        try:
+            yield
+        except (PySparkException, Py4JJavaError) as error:
+            raise StudyError(
+                f"Cannot use the output {self.output}: {first_line(error)}. Correct `output`, or "
+                "give Spark access to it."
+            ) from None
 
     @cached_property
     def folder(self) -> str:

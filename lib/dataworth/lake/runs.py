@@ -64,7 +64,8 @@ class Run:
         else:
             self.scratch.clear()
             self.sources = Sources(self.spark, study, None, self._save_attempt)
-            self._save_attempt()
+            with results.blaming_the_output():
+                self._save_attempt()
 
     def _save_attempt(self) -> None:
         self.scratch.write_note(ATTEMPT, json.dumps(self._attempt | {"pins": self.sources.pins}))

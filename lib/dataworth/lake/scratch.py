@@ -44,7 +44,7 @@ class Scratch:
             frame = compute()
             options = _FOR_BYTE_BLOCKS if ("data", "binary") in frame.dtypes else {}
             frame.write.mode("overwrite").options(**options).parquet(f"{self.folder}/{name}")
-            self.write_note(f"{name}.done", frame._jdf.schema().toDDL())
+            self.write_note(f"{name}.done", frame.schema.toDDL())
         return self.read(name)
 
     def read(self, name: str) -> DataFrame:

@@ -56,12 +56,12 @@ def stored_predictions(run: Run, source: Row) -> Predictions:
     fits = [(row.model, row.seed) for row in sorted(listed, key=position)]
     _require_comparable(fits, study.priced)
     has_ratings = all(row[2] for row in listed)
-    has_lists = (
-        top_items is not None and "top_n" in evaluation.all_tasks and not top_items.isEmpty()
-    )
+    listed_splits = 0
+    if top_items is not None and "top_n" in evaluation.all_tasks:
+        listed_splits = top_items.select("split").distinct().count()
     for task, present, needs in (
         ("rating", has_ratings, "a `predicted_rating`"),
-        ("top_n", has_lists, "`top_items`"),
+        ("top_n", listed_splits == len(HELD_OUT), "`top_items` in both splits"),
     ):
         if evaluation.decide_by == task and not present:
             raise StudyError(
@@ -78,7 +78,7 @@ def stored_predictions(run: Run, source: Row) -> Predictions:
         parts.pack(rows.select("task", "example_id", one), name, "task")
         for name, one in columns.items()
     ]
-    return Predictions(fits, parts.union(*packs), top_items if has_lists else None)
+    return Predictions(fits, parts.union(*packs), top_items if listed_splits else None)
 
 
 def _require_comparable(fits: list[tuple[str, int]], priced: list[str]) -> None:
