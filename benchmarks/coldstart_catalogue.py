@@ -32,7 +32,7 @@ dimensions.tags.features = [{ kind = "category", column = "tags.tag" }]
 
 
 def write_lake(folder: Path, items: int, features: int, interactions: int) -> Path:
-    """Item i has topic i % TOPICS. Every tag is on at least five items, so none is filtered out."""
+    """Item i has topic i % TOPICS. Every tag is dealt six times, so nearly all pass the filter."""
     rng = np.random.default_rng(0)
 
     def of_topics(topics: np.ndarray, count: int, skew: float) -> np.ndarray:

@@ -27,6 +27,7 @@ from dataworth.weighting.scoring import add_curves, history_scales
 from planted import VALUES, Planted
 
 WORLD = Planted.draw()
+TODAY = "2024-06-01"
 STUDY = """
 name = "planted"
 tables.items = { source = "items.csv", item = "item" }
@@ -51,9 +52,10 @@ NEW_ITEMS = [
 
 def write_lake(folder, liked=WORLD.liked):
     users, items = np.nonzero(liked)
-    likes = {"user": [f"u{n}" for n in users], "item": [f"{n:04}" for n in items], "time": 1000}
+    likes = {"user": [f"u{n}" for n in users], "item": [f"{n:04}" for n in items], "time": TODAY}
     values = {name: [f"v{value}" for value in WORLD.values[name]] for name in VALUES}
-    old = pd.DataFrame({"item": [f"{n:04}" for n in range(300)], "launch": range(300), **values})
+    launches = pd.date_range("2023-01-01", periods=300).astype(str)
+    old = pd.DataFrame({"item": [f"{n:04}" for n in range(300)], "launch": launches, **values})
     tables = {
         "likes": pd.DataFrame(likes),
         "items": pd.concat([old, pd.DataFrame(NEW_ITEMS)]),
@@ -176,12 +178,12 @@ def test_serving_in_blocks_and_shards_changes_no_score(spark, study, monkeypatch
 
 
 def test_a_table_of_new_items_brings_its_own_features_and_candidates_are_honoured(spark, study):
-    """Everyone's likes are at time 1000. Here `maker` stands in for a market."""
+    """Everyone's likes are from TODAY. Here `maker` stands in for a market."""
     rows = {
-        "open": ("v1", "v0", 900, 1100),
-        "other market": ("v1", "v1", 900, 1100),
-        "over": ("v1", "v0", 800, 900),
-        "far off": ("v1", "v0", 9e9, 9.1e9),
+        "open": ("v1", "v0", "2024-05-01", TODAY),
+        "other market": ("v1", "v1", "2024-05-01", TODAY),
+        "over": ("v1", "v0", "2024-05-01", "2024-05-31"),
+        "far off": ("v1", "v0", "2099-01-01", "2099-02-01"),
         "featureless": (None, "v0", None, None),
         "0007": (None, None, None, None),
     }
@@ -246,9 +248,12 @@ def test_the_core_and_late_facts_are_left_out(spark, tmp_path):
     study = write_lake(tmp_path)
     # Without c, item z has one user left; without z, user b has one item.
     pairs = ["a,x", "a,y", "d,x", "d,y", "b,x", "b,z", "c,z"]
-    (tmp_path / "likes.csv").write_text("user,item,time\n" + "".join(f"{p},100\n" for p in pairs))
+    (tmp_path / "likes.csv").write_text(
+        "user,item,time\n" + "".join(f"{p},{TODAY}\n" for p in pairs)
+    )
     (tmp_path / "items.csv").write_text(
-        "item,topic,noise,at\nx,early,n,50\ny,early,n,100\nx,late,n,101\ny,late,n,200\n"
+        f"item,topic,noise,at\nx,early,n,2024-01-01\ny,early,n,{TODAY}\n"
+        "x,late,n,2024-06-02\ny,late,n,2025-01-01\n"
     )
     loaded = load_study(study, ["coldstart.core=2", "tables.items.known_at=at"])
     run = Run(Results(spark, loaded.output), loaded, "core", "")
