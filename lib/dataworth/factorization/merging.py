@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# How fast a row settles, per unit of summed step size: about the curvature of the log loss.
-_SETTLING = 0.2
-
 
 class Change(NamedTuple):
     """The rows that a shard touched, how far each could travel, and how each moved."""
@@ -17,18 +14,17 @@ class Change(NamedTuple):
     moves: np.ndarray
 
 
-def merge(start: np.ndarray, changes: Sequence[Change], is_logistic: bool = True) -> np.ndarray:
-    """start + sum of moves * s(total travel) / sum of s(travel), with s(t) = 1 - exp(-c t).
+def merge(start: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+    """start + sum of moves * s(total travel) / sum of s(travel), with s(t) = 1 - exp(-t).
 
     s is the share of the way to its optimum that a row covers. A rare row covers little on any
     shard, so its moves add up; a hot row gets all the way on each, so they are averaged.
     """
-    settling = _SETTLING * (1 if is_logistic else 3)
     moved = np.zeros_like(start)
     total, covered = np.zeros((2, len(start)))
     for rows, travel, moves in changes:
         moved[rows] += moves
-        total[rows] += travel * settling
-        covered[rows] -= np.expm1(-travel * settling)
+        total[rows] += travel
+        covered[rows] -= np.expm1(-travel)
     share = (-np.expm1(-total) / np.maximum(covered, 1e-30)).astype(np.float32)
     return start + share[:, None] * moved

@@ -29,6 +29,7 @@ _START_SCALE = 0.05
 _BIAS_PRIOR = 3.0
 # A row met more often than this takes smaller steps, or it would only track the last few users.
 _HOT_VISITS = 100
+_CURVATURE = {"label": 0.15, "rating": 0.5}
 _SCORES_AT_ONCE = 2_000_000
 
 
@@ -99,10 +100,13 @@ class Model:
         )
 
     def travel(self, rate_share: float) -> np.ndarray:
-        """The sum of the step sizes that each shared row takes in one of this shard's epochs."""
+        """For each shared row, this shard's step sizes in an epoch times the loss's curvature."""
         rate = rate_share * starting_rate(self._settings, self.fit.target)
         visits = self._of_shared_rows(self.data.own_visits(self.fit.target))
-        return (visits * rate * self._scalars[: self.shared_rows, kernel.RATE]).astype(np.float32)
+        scalars = self._scalars[: self.shared_rows]
+        # A heavily penalised row settles at once; summing the shards' moves would overshoot.
+        curvature = _CURVATURE[self.fit.target] + scalars[:, kernel.L2 :].max(axis=1)
+        return (visits * rate * scalars[:, kernel.RATE] * curvature).astype(np.float32)
 
     def validation_loss(self) -> tuple[float, int]:
         """The summed loss, and the number of examples."""

@@ -129,6 +129,4 @@ class Rounds:
         )
         block = F.split_part("name", F.lit(":"), F.lit(2)).cast("long")
         by_block = parts.route(changes, F.array(F.col("task") * blocks + block))
-        return parts.run_tasks(
-            by_block, len(fits) * blocks, partial(tasks.merge_blocks, fits), together
-        )
+        return parts.run_tasks(by_block, len(fits) * blocks, tasks.merge_blocks, together)

@@ -94,13 +94,12 @@ def play_round(
                 )
 
 
-def merge_blocks(fits: Sequence[Fit], _: int, inputs: Inputs) -> Iterator[Output]:
+def merge_blocks(_: int, inputs: Inputs) -> Iterator[Output]:
     """Changes add up in shard order, so that the bits do not depend on their arrival."""
     (name,) = inputs.names("start:")
     position, block, start = inputs.get(name)
     changes = [inputs.get(name) for name in inputs.names("change:")]
-    merged = merge(start, changes, fits[position].target == "label")
-    yield position, f"shared:{position}:{block:05}", merged
+    yield position, f"shared:{position}:{block:05}", merge(start, changes)
 
 
 def finish(
