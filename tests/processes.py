@@ -50,6 +50,16 @@ def children(pid):
     return [child.pid for child in psutil.Process(pid).children()]
 
 
+def mapped_by_python_workers(pid):
+    """The files that the Python processes below an executor have in memory."""
+    paths = []
+    for child in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):  # Hadoop's shell commands come and go.
+            if "python" in child.name():
+                paths += [mapping.path for mapping in child.memory_maps()]
+    return "\n".join(paths) + "\n"
+
+
 class Process:
     def __init__(self, command, folder, **variables):
         self._log = Path(tempfile.mkstemp(".log", dir=folder)[1])

@@ -6,13 +6,13 @@ import subprocess
 import tomllib
 
 import pytest
-from docs import PAGES, ROOT, blocks, commands, table_reference
 
 import dataworth
 from dataworth.cli import main
 from dataworth.study.loading import known_keys
 from dataworth.synthetic.concerts import World
 from dataworth.synthetic.lake import write_lake
+from docs import PAGES, ROOT, blocks, commands, table_reference
 
 
 def test_the_table_reference_is_current():

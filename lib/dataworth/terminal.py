@@ -1,6 +1,7 @@
 """Results as tables in the terminal."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -47,7 +48,7 @@ def show_result(result: Result) -> None:
 
 def show_locations(result: Result) -> None:
     footer = f"Run {result.run_id}\nTables: {result.results.output}\nReport: {result.report}"
-    _console().print(redact(footer.replace(" file:/", " /")), soft_wrap=True)
+    _console().print(redact(re.sub(" file:/+", " /", footer)), soft_wrap=True)
 
 
 def _range(row: Any) -> str:

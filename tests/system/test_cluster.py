@@ -4,14 +4,13 @@ import json
 import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
 import dataworth
 from concerts import query, sorted_rows
 from dataworth.lake.results import TABLES
-from processes import ROOT, SMALL_DATA, SPARK_HOME, Process, children
+from processes import ROOT, SMALL_DATA, SPARK_HOME, Process, children, mapped_by_python_workers
 
 pytestmark = pytest.mark.system
 
@@ -40,8 +39,7 @@ def test_the_cluster_gives_local_results_although_an_executor_is_killed(
     value = cluster.submit(tmp_path, "value", *options, "--run-id", "value")
     value.wait_for_line("round 3")
     victim, survivor = executors(cluster)
-    pythons = [pid for daemon in children(victim) + children(survivor) for pid in children(daemon)]
-    libraries = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in pythons)
+    libraries = mapped_by_python_workers(victim) + mapped_by_python_workers(survivor)
     assert re.search(r"/work-\d/.*/environment/.*/numba/", libraries) and str(ROOT) not in libraries
     os.kill(victim, signal.SIGKILL)
     log = value.finish()
