@@ -5,6 +5,7 @@ Nothing has a cost, so any interval above zero is a purchase: the hardest case.
 
 import argparse
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -20,13 +21,21 @@ DIMENSIONS = {
 }
 
 
-def one_lake(spark, seed, interactions):
+class OneCatalogue(World):
+    """Other users in every lake, but the same events, so that the true value stays put."""
+
+    @cached_property
+    def _events(self):
+        return World(self.interactions)._events
+
+
+def one_lake(spark, world, dimensions=DIMENSIONS):
     with tempfile.TemporaryDirectory() as folder:
-        study = save_world(World(interactions, seed), Path(folder))
-        study["dimensions"] = {name: {"features": [one]} for name, one in DIMENSIONS.items()}
+        study = save_world(world, Path(folder))
+        study["dimensions"] = {name: {"features": [DIMENSIONS[name]]} for name in dimensions}
         tables = small_tables(spark, study)
     values = tables["dimension_values"].query("method == 'add_one'")
-    return values.merge(tables["decisions"][["dimension", "verdict"]]).assign(seed=seed)
+    return values.merge(tables["decisions"][["dimension", "verdict"]])
 
 
 def summarise(rows):
@@ -50,9 +59,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lakes", type=int, default=100)
     parser.add_argument("--interactions", type=int, default=10_000)
+    parser.add_argument("--one-catalogue", action="store_true", help="the planted source only")
     options, spark, rows = parser.parse_args(), small_data_session(), []
     for seed in range(options.lakes):
-        rows.append(one_lake(spark, seed, options.interactions))
+        if options.one_catalogue:
+            rows.append(one_lake(spark, OneCatalogue(options.interactions, seed), ["planted"]))
+        else:
+            rows.append(one_lake(spark, World(options.interactions, seed)))
         if len(rows) % 10 == 0 or len(rows) == options.lakes:
             print(summarise(pd.concat(rows, ignore_index=True)).round(3).to_string(), flush=True)
 

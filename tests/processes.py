@@ -46,8 +46,8 @@ def wait_for(condition):
     return found
 
 
-def children(pid):
-    return [child.pid for child in psutil.Process(pid).children()]
+def java_children(pid):
+    return [child.pid for child in psutil.Process(pid).children() if child.name() == "java"]
 
 
 def mapped_by_python_workers(pid):

@@ -10,7 +10,7 @@ import pytest
 import dataworth
 from concerts import query, sorted_rows
 from dataworth.lake.results import TABLES
-from processes import ROOT, SMALL_DATA, SPARK_HOME, Process, children, mapped_by_python_workers
+from processes import ROOT, SMALL_DATA, SPARK_HOME, Process, java_children, mapped_by_python_workers
 
 pytestmark = pytest.mark.system
 
@@ -29,7 +29,7 @@ def assert_same_rows(output, run_id, local_output, job):
 
 
 def executors(cluster):
-    return [pid for worker in cluster.workers for pid in children(worker.pid)]
+    return [pid for worker in cluster.workers for pid in java_children(worker.pid)]
 
 
 def test_the_cluster_gives_local_results_although_an_executor_is_killed(
