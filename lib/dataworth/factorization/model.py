@@ -29,7 +29,7 @@ _START_SCALE = 0.05
 _BIAS_PRIOR = 3.0
 # A row met more often than this takes smaller steps, or it would only track the last few users.
 _HOT_VISITS = 100
-_CURVATURE = {"label": 0.15, "rating": 0.5}
+_CURVATURE = {"label": 1 / 3, "rating": 1.0}
 _SCORES_AT_ONCE = 2_000_000
 
 
@@ -105,7 +105,7 @@ class Model:
         visits = self._of_shared_rows(self.data.own_visits(self.fit.target))
         scalars = self._scalars[: self.shared_rows]
         # A heavily penalised row settles at once; summing the shards' moves would overshoot.
-        curvature = _CURVATURE[self.fit.target] + scalars[:, kernel.L2 :].max(axis=1)
+        curvature = np.maximum(scalars[:, kernel.L2 :].max(axis=1), _CURVATURE[self.fit.target])
         return (visits * rate * scalars[:, kernel.RATE] * curvature).astype(np.float32)
 
     def validation_loss(self) -> tuple[float, int]:
