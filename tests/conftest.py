@@ -39,5 +39,5 @@ def spark(tmp_path_factory):
 def lake(spark, tmp_path_factory):
     """A small synthetic concerts lake, which tests must not change."""
     folder = tmp_path_factory.mktemp("lake")
-    write_lake(spark, str(folder), World(10_000))
+    write_lake(spark, str(folder), World(25_000))
     return folder

@@ -12,6 +12,7 @@ from dataworth.study.valuation import PAYOFFS, Economics
 from dataworth.valuation import formulas
 from dataworth.valuation.formulas import Payoffs
 from dataworth.valuation.intervals import BUCKETS, bucket_means, bucket_ratios, estimate
+from dataworth.valuation.luck import ThresholdLuck
 from dataworth.valuation.measuring import Held, Key, Scenario, Yardstick
 
 # Four positives, two rated negatives, four sampled negatives.
@@ -126,6 +127,23 @@ def test_with_varying_stakes_a_rich_long_shot_comes_before_a_poor_safe_bet():
     ideal = np.mean((chance * margin > 1 - chance) * np.where(labels, margin, -1))
     measured = stick.measure(np.tile(chance, 2), False)[Key("classification")].mean()
     assert measured == pytest.approx(ideal, abs=0.005)
+
+
+def test_threshold_luck_matches_the_spread_over_fresh_validation_sets():
+    random, count = np.random.default_rng(0), 2000
+
+    def draw():
+        chance = random.random(count)
+        return chance, np.where(random.random(count) < chance, 1.0, -1.0)
+
+    (test, test_gains), values, spreads = draw(), [], []
+    for _ in range(200):
+        scores, gains = draw()
+        values.append(np.mean(test_gains * (test > formulas.best_threshold(scores, gains))))
+        luck = ThresholdLuck(scores, np.arange(count) % BUCKETS, test)
+        spreads.append(luck.spread(luck.cuts(gains), test_gains, np.ones(count)))
+    assert np.abs(np.mean(spreads, axis=1)).max() < 1e-12
+    assert np.std(spreads) / BUCKETS**0.5 == pytest.approx(np.std(values), rel=0.4)
 
 
 def test_with_one_seed_the_interval_is_students():

@@ -139,15 +139,21 @@ class Results:
             .alias(field.name, metadata=field.metadata)
             for field in table.schema
         ]
-        writer = frame.select(columns).write.format("delta").mode("overwrite")
-        writer = writer.partitionBy("run_id").option("replaceWhere", f"run_id = {sql_text(run_id)}")
+        frame, location = frame.select(columns), self.location(table)
+        writer = frame.write.format("delta").partitionBy("run_id")
         # Deletion vectors would lock older readers out, and some platforms turn them on.
         writer = writer.option("delta.enableDeletionVectors", "false")
-        location = self.location(table)
-        if self._in_catalog:
-            self._commit(table, lambda: writer.saveAsTable(sql_name(location)))
-        else:
-            self._commit(table, lambda: writer.save(location))
+
+        def commit() -> None:
+            if not self._in_catalog:
+                writer.save(location, mode="overwrite", replaceWhere=f"run_id = {sql_text(run_id)}")
+            elif self.exists(table):
+                # To a catalog, `saveAsTable` in overwrite mode means replacing the whole table.
+                frame.writeTo(sql_name(location)).overwrite(F.col("run_id") == run_id)
+            else:
+                writer.saveAsTable(sql_name(location), mode="append")
+
+        self._commit(table, commit)
 
     def delete(self, table: ResultTable, *run_ids: str) -> None:
         if run_ids and self.exists(table):

@@ -1,7 +1,7 @@
 """All that is measured of one model and seed, by bucket of users."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from dataworth.study.valuation import Economics
 from dataworth.valuation import formulas
 from dataworth.valuation.formulas import Payoffs
 from dataworth.valuation.intervals import bucket_means
+from dataworth.valuation.luck import ThresholdLuck
 
 BASE_RATES = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 COST_RATIOS = (0.25, 0.5, 1.0, 2.0, 4.0)
@@ -90,6 +91,7 @@ class Yardstick:
         ranks = self._by_split(scores if fixed is not None else self._priorities(scores))
         # Sorted once here, so that each scenario's search for a threshold finds them in order.
         order = np.argsort(-ranks["validation"])
+        luck = ThresholdLuck(ranks["validation"], self.validation.buckets, ranks["test"])
         found: Measurements = {}
         for scenario in [None, *self.scenarios * with_scenarios]:
             ratio = scenario.setting if scenario and scenario.name == "cost_ratio" else None
@@ -98,14 +100,18 @@ class Yardstick:
                 split: held.payoffs.of_recommending(held.labels, ratio or 1.0)
                 for split, held in self._splits.items()
             }
-            cut = fixed
+            cut, spread = fixed, None
             if cut is None:
                 weighted = gains["validation"] * weights["validation"]
                 cut = formulas.best_threshold(ranks["validation"][order], weighted[order])
+                spread = partial(luck.spread, luck.cuts(weighted), gains["test"])
             for split in ["test"] if scenario else self._splits:
                 held, shown = self._splits[split], ranks[split] > cut
                 payoff = held.payoffs.of_holding_back(held.labels) + shown * gains[split]
-                found |= self._averages("classification", split, payoff, weights[split], scenario)
+                for detail, own in self._row_weights(held, weights[split], scenario).items():
+                    means = bucket_means(payoff, own, held.buckets)
+                    luck_of_cut = spread(own) if spread and split == "test" else 0
+                    found[Key("classification", split, detail)] = means + luck_of_cut
                 share = np.average(shown, weights=weights[split])
                 found[Key("share_recommended", split, scenario)] = np.array([share])
                 if split == "test" and scenario is None:
@@ -125,11 +131,12 @@ class Yardstick:
     def measure_ratings(self, predicted: np.ndarray) -> Measurements:
         found: Measurements = {}
         for split, own in self._by_split(predicted).items():
-            ratings = self._splits[split].ratings
-            is_rated = ~np.isnan(ratings)
-            errors = np.where(is_rated, np.abs(own - ratings), 0)
-            found |= self._averages("rating", split, -errors * self.economics.error_cost, is_rated)
-            found[Key("mae", split)] = bucket_means(errors, is_rated, self._splits[split].buckets)
+            held = self._splits[split]
+            is_rated = ~np.isnan(held.ratings)
+            errors = np.where(is_rated, np.abs(own - held.ratings), 0)
+            for detail, weights in self._row_weights(held, is_rated, None).items():
+                found[Key("mae", split, detail)] = mae = bucket_means(errors, weights, held.buckets)
+                found[Key("rating", split, detail)] = -mae * self.economics.error_cost
         return found
 
     @property
@@ -139,21 +146,14 @@ class Yardstick:
     def _by_split(self, values: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._splits, np.split(values, [len(self.validation.ids)]), strict=True))
 
-    def _averages(
-        self,
-        task: str,
-        split: str,
-        payoff: np.ndarray,
-        weights: np.ndarray,
-        scenario: Scenario | None = None,
-    ) -> Measurements:
-        """Over all rows, and over those that each dimension covers."""
-        held = self._splits[split]
-        found = {Key(task, split, scenario): bucket_means(payoff, weights, held.buckets)}
-        for dimension in () if scenario else self.coverage_bits:
-            covered = weights * self.coverage(dimension, held)
-            found[Key(task, split, dimension)] = bucket_means(payoff, covered, held.buckets)
-        return found
+    def _row_weights(
+        self, held: Held, weights: np.ndarray, scenario: Scenario | None
+    ) -> dict[Any, np.ndarray]:
+        """By a key's detail: all rows and, outside scenarios, those that each dimension covers."""
+        if scenario:
+            return {scenario: weights}
+        covered = {name: weights * self.coverage(name, held) for name in self.coverage_bits}
+        return {None: weights, **covered}
 
     def _priorities(self, scores: np.ndarray) -> np.ndarray:
         """Where stakes vary, what to recommend first is not what is likeliest."""
