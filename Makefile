@@ -33,4 +33,5 @@ lint: setup
 
 benchmark: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.sgd_kernel
+	$(BIN)/python -m benchmarks.similarity
