@@ -70,7 +70,7 @@ class Process:
             self._child = subprocess.Popen(
                 list(map(str, command)),
                 cwd=folder,
-                env=inherited | {key: str(value) for key, value in variables.items()},
+                env={k: str(v) for k, v in (inherited | variables).items() if v is not None},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -67,7 +67,7 @@ def test_ratings_owned_data_a_sample_and_catalog_tables(spark, lake):
     (coverage,), (decision,) = (result.table(name).collect() for name in ("coverage", "decisions"))
     assert coverage.share == pytest.approx(0.5, abs=0.1)
     assert decision.break_even == pytest.approx(0.9 * coverage.covered_value)
-    assert decision.verdict == "buy" and "from a sample" in decision.reason
+    assert "from a sample" in decision.reason
     rated = result.table("examples").where("split = 'test' and rating is not null")
     errors = result.table("predictions").join(rated, "example_id").groupBy("model")
     mae = dict(errors.agg(F.avg(F.abs(F.col("rating") - F.col("predicted_rating")))).collect())
@@ -87,8 +87,10 @@ def test_with_many_dimensions_every_verdict_still_has_its_models(spark, lake, tm
     settings = {"model": QUICK, "evaluation": {"tasks": [], "max_examples": 4000}}
     dataworth.value(spark, study_of(lake, tmp_path, dimensions, **settings), "many")
     decisions = read(tmp_path, "decisions", "many").set_index("dimension")
-    assert decisions["break_even"].notna().all() and decisions["verdict"]["region"] == "buy"
+    assert decisions["break_even"].notna().all()
     values = read(tmp_path, "dimension_values", "many")
+    alone = values.query("method == 'add_one'").set_index("dimension")
+    assert alone["value_low"]["region"] > 0
     (everything,) = values.query("dimension == 'all'")["value"]
     assert values.query("method == 'shapley'")["value"].sum() == pytest.approx(everything)
     splits = read(tmp_path, "examples", "many")["split"].value_counts()

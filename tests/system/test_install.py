@@ -20,8 +20,8 @@ def environment(tmp_path_factory):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs_when_installed(origin, environment, tmp_path):
     def run(*command):
-        # An empty SPARK_HOME makes the installed pyspark use its own.
-        return Process(command, tmp_path, SPARK_HOME="", JAVA_TOOL_OPTIONS=FAST_JVM).finish()
+        # Without SPARK_HOME the installed pyspark uses its own.
+        return Process(command, tmp_path, SPARK_HOME=None, JAVA_TOOL_OPTIONS=FAST_JVM).finish()
 
     package = f"git+file://{ROOT}"
     if origin == "wheel":
