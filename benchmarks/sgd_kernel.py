@@ -1,7 +1,7 @@
 """Examples per second of the SGD kernel beside LightFM with logistic loss, on one core each.
 
-Both get the same examples, features and factors. A rate is from the fastest epoch, shuffling
-included, and an AUC is the best on validation data after any epoch.
+Both get the same examples, features and factors. A rate is from the CPU time of the fastest epoch,
+shuffling included, and an AUC is the best on validation data after any epoch.
 """
 
 import tempfile
@@ -27,7 +27,7 @@ from dataworth.valuation.preparing import prepare
 
 CONF = Path(__file__).parents[1] / "conf"
 CASES = {"yelp": ("categories", "city"), "douban": ("author", "publisher", "year", "location")}
-EPOCHS = 6
+EPOCHS = 3
 
 
 def shard_of(spark, name):
@@ -40,9 +40,9 @@ def shard_of(spark, name):
 def race(train_epoch, score, labels):
     seconds, aucs = [], []
     for epoch in range(EPOCHS):
-        started = time.perf_counter()
+        started = time.process_time()
         train_epoch(epoch)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
         aucs.append(roc_auc_score(labels, score()))
     return min(seconds), max(aucs)
 
