@@ -62,9 +62,10 @@ def lightfm(shard, recipe, dimensions):
     columns = recipe.space.columns_of(recipe.space.select(dimensions, None))
 
     def with_ids(matrix):
-        return sparse.csr_matrix(
-            sparse.hstack([sparse.eye(matrix.shape[0]), matrix[:, columns]]), dtype="f4"
-        )
+        both = sparse.csr_matrix(sparse.hstack([sparse.eye(matrix.shape[0]), matrix[:, columns]]))
+        both.indices, both.indptr = both.indices.astype("i4"), both.indptr.astype("i4")
+        both.data = both.data.astype("f4")
+        return both
 
     def pairs(split):
         users = np.repeat(np.arange(len(shard.user_indices)), np.diff(split.user_starts))

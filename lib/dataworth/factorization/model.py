@@ -29,7 +29,7 @@ _START_SCALE = 0.05
 _BIAS_PRIOR = 3.0
 # A row met more often than this takes smaller steps, or it would only track the last few users.
 _HOT_VISITS = 100
-_CURVATURE = {"label": 1 / 3, "rating": 1.0}
+_CURVATURE = {"label": 0.2, "rating": 0.6}
 _SCORES_AT_ONCE = 2_000_000
 
 
