@@ -62,7 +62,8 @@ def test_the_commands_run_in_the_order_shown(spark, workplace, monkeypatch):
             program, *arguments = shlex.split(line, comments=True)
             if program == "make":
                 # CI runs `make test`, and the install tests run what `make demo` does.
-                plan = subprocess.check_output(["make", "-n", *arguments], cwd=ROOT, text=True)
+                dry_run = ["make", "--dry-run", "--no-print-directory", *arguments]
+                plan = subprocess.check_output(dry_run, cwd=ROOT, text=True)
                 assert plan.rstrip().endswith(("dataworth demo", "pytest")), line
                 continue
             assert program == "dataworth", f"{page.name}: run `{line}` here, or mark it as not run"
