@@ -33,5 +33,4 @@ lint: setup
 
 benchmark: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
-	$(BIN)/python -m benchmarks.sgd_kernel
-	$(BIN)/python -m benchmarks.similarity
+	$(BIN)/python -m benchmarks $(ONLY)

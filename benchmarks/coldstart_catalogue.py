@@ -1,26 +1,16 @@
 """`coldstart` and `recommend` on a large synthetic catalogue, with their peak memory.
 
-python benchmarks/coldstart_catalogue.py FOLDER [--items 200000] [--features 190000]
-
-Linux only: it samples the proportional set size of this process, the JVM and the Python workers.
+python -m benchmarks.coldstart_catalogue FOLDER [--items 200000] [--features 190000]
 """
 
 import argparse
-import json
-import os
-import threading
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-import dataworth
-from dataworth.lake.coldstart_tables import COLDSTART_SCORES
-from dataworth.lake.schema import RUNS
-from dataworth.lake.session import get_session
-from dataworth.progress import log_to_stderr
+from benchmarks.lakes import latest
+from benchmarks.watching import DATAWORTH, watch
 
 TOPICS, NEW_ITEMS, PER_USER = 2000, 5000, 40
 STUDY = """
@@ -62,45 +52,19 @@ def write_lake(folder: Path, items: int, features: int, interactions: int) -> Pa
     return folder / "study.toml"
 
 
-def tree_bytes(pid: int) -> int:
-    total = 0
-    with suppress(OSError, StopIteration):  # Processes and threads end while they are read.
-        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-        total = 1024 * next(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            with suppress(OSError):
-                total += sum(tree_bytes(int(child)) for child in listing.read_text().split())
-    return total
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--items", type=int, default=200_000)
     parser.add_argument("--features", type=int, default=190_000)
     parser.add_argument("--interactions", type=int, default=2_000_000)
-    arguments = parser.parse_args()
-    study = write_lake(**vars(arguments))
-    samples: list[int] = []
-
-    def watch() -> None:
-        while True:
-            samples.append(tree_bytes(os.getpid()))
-            time.sleep(0.5)
-
-    threading.Thread(target=watch, daemon=True).start()
-    log_to_stderr()
-    spark = get_session()
-    for job in (dataworth.coldstart, dataworth.recommend):
-        first, started = len(samples), time.monotonic()
-        result = job(spark, study)
-        seconds, peak = time.monotonic() - started, max(samples[first:]) / 1e9
-        print(f"{job.__name__}: {seconds:.0f} s, peak {peak:.1f} GB")
-        summary = json.loads(result.results.read_small(RUNS, result.run_id)["summary"][0])
-        print({key: value for key, value in summary.items() if isinstance(value, int)})
-        scores = result.results.read_small(COLDSTART_SCORES, result.run_id).query("k == 10")
-        if len(scores):
-            print(scores[["model", "ndcg", "chosen"]].to_string(index=False), flush=True)
+    study = write_lake(**vars(parser.parse_args())).resolve()
+    for job in ("coldstart", "recommend"):
+        usage = watch(*DATAWORTH, job, study)
+        print(f"{job}: {usage.seconds:.0f} s, peak {usage.peak_gb['all']:.1f} GB")
+        print(latest(study, "runs")["summary"][0], flush=True)
+        if job == "coldstart":
+            print(latest(study, "coldstart_scores").query("k == 10")[["model", "ndcg", "chosen"]])
 
 
 if __name__ == "__main__":

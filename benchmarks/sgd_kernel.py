@@ -4,36 +4,30 @@ Both get the same examples, features and factors. A rate is from the CPU time of
 shuffling included, and an AUC is the best on validation data after any epoch.
 """
 
-import tempfile
+import itertools
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from lightfm import LightFM
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.lakes import small_data_session
-from dataworth import load_study
+from benchmarks.lakes import CONF, small_data_session, unrecorded_run
+from benchmarks.watching import show
 from dataworth.blocks import parts
 from dataworth.factorization.model import Model, ShardData
 from dataworth.factorization.settings import Fit, rate_share
 from dataworth.interactions.kinds import TRAIN, VALIDATION
-from dataworth.lake.results import Results
-from dataworth.lake.runs import Run
 from dataworth.valuation.preparing import prepare
 
-CONF = Path(__file__).parents[1] / "conf"
 CASES = {"yelp": ("categories", "city"), "douban": ("author", "publisher", "year", "location")}
 EPOCHS = 3
 
 
 def shard_of(spark, name):
-    with tempfile.TemporaryDirectory() as output:
-        study = load_study(CONF / f"{name}.toml", [f"output={output}", "evaluation.tasks=[]"])
-        prepared = prepare(Run(Results(spark, study.output), study, "benchmark", ""))
+    with unrecorded_run(spark, CONF / f"{name}.toml") as run:
+        prepared = prepare(run)
         return parts.collect(prepared.shards.named("shard"))[0].get("shard"), prepared.recipe
 
 
@@ -58,71 +52,56 @@ def ours(shard, recipe, dimensions):
     return race(train_epoch, lambda: model.predictions()[1][: len(labels)], labels)
 
 
-def lightfm(shard, recipe, dimensions):
-    columns = recipe.space.columns_of(recipe.space.select(dimensions, None))
-
-    def with_ids(matrix):
+def with_ids(shard, recipe, dimensions):
+    """The users' features and the items', each after a column for every id."""
+    columns, sides = recipe.space.columns_of(recipe.space.select(dimensions, None)), []
+    for matrix in (shard.matrices["user"], shard.matrices["item"]):
         both = sparse.csr_matrix(sparse.hstack([sparse.eye(matrix.shape[0]), matrix[:, columns]]))
         both.indices, both.indptr = both.indices.astype("i4"), both.indptr.astype("i4")
         both.data = both.data.astype("f4")
-        return both
+        sides.append(both)
+    return sides
 
-    def pairs(split):
-        users = np.repeat(np.arange(len(shard.user_indices)), np.diff(split.user_starts))
-        return users.astype("i4"), split.items.astype("i4")
 
-    features = {f"{side}_features": with_ids(shard.matrices[side]) for side in ("user", "item")}
+def pairs_of(split):
+    users = np.repeat(np.arange(len(split.user_starts) - 1), np.diff(split.user_starts))
+    return users.astype("i4"), split.items.astype("i4")
+
+
+def lightfm(shard, recipe, dimensions):
+    names = "user_features", "item_features"
+    features = dict(zip(names, with_ids(shard, recipe, dimensions), strict=True))
     train, validation = shard.splits[TRAIN], shard.splits[VALIDATION]
     shape = tuple(matrix.shape[0] for matrix in features.values())
     signs = sparse.coo_matrix(
-        (np.where(train.targets["label"], 1, -1).astype("f4"), pairs(train)), shape
+        (np.where(train.targets["label"], 1, -1).astype("f4"), pairs_of(train)), shape
     )
     model = LightFM(recipe.settings.factors, loss="logistic", learning_rate=0.1, random_state=0)
     return race(
         lambda _: model.fit_partial(signs, **features),
-        lambda: model.predict(*pairs(validation), **features),
+        lambda: model.predict(*pairs_of(validation), **features),
         validation.targets["label"],
     )
+
+
+def compare(name, shard, recipe):
+    millions = len(shard.splits[TRAIN].items) / 1e6
+    for factors, dimensions in itertools.product((32, 128), ((), CASES[name])):
+        sized = replace(recipe, settings=recipe.settings.model_copy(update={"factors": factors}))
+        our_time, our_auc = ours(shard, sized, dimensions)
+        seconds, auc = lightfm(shard, sized, dimensions)
+        yield (
+            {"data": name, "factors": factors, "side features": bool(dimensions)}
+            | {"ours M/s": millions / our_time, "LightFM M/s": millions / seconds}
+            | {"ratio": seconds / our_time, "our AUC": our_auc, "LightFM AUC": auc}
+        )
 
 
 def main():
     spark = small_data_session()
     shards = {name: shard_of(spark, name) for name in CASES}
     spark.stop()
-    rows = []
-    for name, (shard, recipe) in shards.items():
-        millions = len(shard.splits[TRAIN].items) / 1e6
-        for factors in (32, 128):
-            sized = replace(
-                recipe, settings=recipe.settings.model_copy(update={"factors": factors})
-            )
-            for dimensions in ((), CASES[name]):
-                (our_time, our_auc), (time_taken, auc) = (
-                    one(shard, sized, dimensions) for one in (ours, lightfm)
-                )
-                rows.append(
-                    (
-                        name,
-                        factors,
-                        bool(dimensions),
-                        millions / our_time,
-                        millions / time_taken,
-                        time_taken / our_time,
-                        our_auc,
-                        auc,
-                    )
-                )
-    columns = [
-        "data",
-        "factors",
-        "side features",
-        "ours M/s",
-        "LightFM M/s",
-        "ratio",
-        "our AUC",
-        "LightFM AUC",
-    ]
-    print(pd.DataFrame(rows, columns=columns).round(3).to_string(index=False))
+    show("SGD kernel", [row for name in CASES for row in compare(name, *shards[name])])
 
 
 if __name__ == "__main__":

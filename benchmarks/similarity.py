@@ -1,6 +1,6 @@
 """The similarity, SLIM and top-N kernels beside their peers, on one core, with NDCG@10 for each.
 
-python benchmarks/similarity.py [--data FOLDER] [--only cosine rp3beta top_n slim]
+python -m benchmarks.similarity [--data FOLDER] [--only cosine rp3beta top_n slim]
 
 Needs the `benchmarks` extra. Times are the least CPU time of a few runs, after compilation.
 """

@@ -1,19 +1,20 @@
 """Top-100 cosine on Spark, beside a Spark SQL self-join with a window, on synthetic interactions.
 
-python benchmarks/similarity_spark.py FOLDER [--interactions 5000000]
+python -m benchmarks.similarity_spark [--interactions 5000000]
 
 Both read the same Parquet table of indices, and write (item, neighbor, similarity) as Parquet.
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
+from benchmarks.watching import show
 from dataworth.blocks import parts
 from dataworth.lake.session import get_session
 from dataworth.similarity.cooccurrence import Knn
@@ -66,23 +67,29 @@ def by_self_join(pairs: DataFrame, _: str) -> DataFrame:
     return cosines.withColumn("rank", rank).where(F.col("rank") <= NEIGHBORS).drop("rank")
 
 
+def race(spark: SparkSession, rows: int) -> Iterator[dict]:
+    with tempfile.TemporaryDirectory() as folder:
+        skewed(spark, rows).write.parquet(f"{folder}/pairs")
+        pairs = spark.read.parquet(f"{folder}/pairs")
+        for method in (by_kernel, by_self_join):
+            started, path = time.monotonic(), f"{folder}/{method.__name__}"
+            method(pairs, folder).write.parquet(path)
+            seconds = time.monotonic() - started
+            totals = F.count("*").alias("neighbours"), F.sum("similarity").alias("their sum")
+            found = spark.read.parquet(path).agg(*totals).collect()[0].asDict()
+            yield {
+                "interactions": pairs.count(),
+                "way": method.__name__,
+                "seconds": seconds,
+            } | found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--interactions", type=int, default=5_000_000)
-    arguments = parser.parse_args()
-    spark, folder = get_session(), str(arguments.folder.resolve())
-    for label, rows in (("warm-up", 20_000), ("measured", arguments.interactions)):
-        skewed(spark, rows).write.mode("overwrite").parquet(f"{folder}/pairs")
-        for method in (by_kernel, by_self_join):
-            started = time.monotonic()
-            top = method(spark.read.parquet(f"{folder}/pairs"), folder)
-            top.write.mode("overwrite").parquet(f"{folder}/top")
-            seconds, written = time.monotonic() - started, spark.read.parquet(f"{folder}/top")
-            count, total = written.agg(F.count("*"), F.sum("similarity")).collect()[0]
-            print(
-                f"{label} {method.__name__}: {seconds:.1f} s, {count:,} rows summing to {total:.2f}"
-            )
+    parser.add_argument("--interactions", type=int, default=5_200_000)
+    rows, spark = parser.parse_args().interactions, get_session()
+    show("Warming up", race(spark, 50_000))
+    show("Top-100 cosine on Spark", race(spark, rows))
 
 
 if __name__ == "__main__":

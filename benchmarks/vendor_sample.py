@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.lakes import save_world, small_data_session, small_tables
+from benchmarks.lakes import CONF, save_world, small_data_session, small_tables
 from dataworth import load_study
 from dataworth.synthetic.concerts import World
-
-DOUBAN = Path(__file__).parents[1] / "conf" / "douban.toml"
 
 
 def compare(spark, study, table, feature, samples):
@@ -64,7 +62,7 @@ def main():
         synthetic = save_world(World(100_000), Path(folder))
         show("synthetic genre", synthetic, "events", category("genre"))
         show("synthetic region", synthetic, "users", same_region)
-    douban = load_study(DOUBAN).model_dump(exclude_unset=True)
+    douban = load_study(CONF / "douban.toml").model_dump(exclude_unset=True)
     show("douban author", douban, "authors", category("author"))
     show(
         "douban friends",

@@ -12,21 +12,26 @@ import numpy as np
 from dataworth.compiled import inlined, kernel, mix, uniform
 from dataworth.factorization.vectors import dot, load, plus, prefetch, store, times, zeros
 
-# The columns of `scalars`: one cache line holds a row's bias and all that its update needs.
-BIAS, RATE, L2, BIAS_L2 = range(4)
-_AHEAD = 4
+# One cache line holds a row's bias and all that its update needs.
+SCALARS = np.dtype([(name, "f4") for name in ("bias", "rate", "l2", "bias_l2")], align=True)
+_STEPS = np.dtype([(name, "f4") for name in ("bias", "step", "kept", "bias_kept")], align=True)
+# `latent` is the value again, or 0 for a feature that has only a bias.
+ENTRY = np.dtype([("row", "u4"), ("value", "f4"), ("latent", "f4")], align=True)
+
+# So many examples are scored before any of them steps, which lets the CPU overlap them.
+BATCH = 4
 _ONE = np.float32(1)
 _NEGLIGIBLE = np.float32(1e-9)
-_SCALAR_LANES = (True,) * 4
+_ABOVE = tuple(map(np.float32, (2_162_160, 69_300, 378, 0.25)))
+_BELOW = tuple(map(np.float32, (8_648_640, 997_920, 12_600, 28)))
+_ONE_LINE = (True,)
 
 
 class Side(NamedTuple):
-    """Entity e's features are starts[e] to starts[e + 1]; those before ends[e] are latent."""
+    """Entity e's features are entries[starts[e] : starts[e + 1]]."""
 
     starts: np.ndarray
-    ends: np.ndarray
-    rows: np.ndarray
-    values: np.ndarray
+    entries: np.ndarray
 
 
 class Sides(NamedTuple):
@@ -48,55 +53,118 @@ class Examples(NamedTuple):
 
 
 @inlined
+def _span(starts: np.ndarray, at: Any) -> Any:
+    """Unsigned, or numba tests every index for being negative."""
+    return np.uint64(starts[np.uint64(at)]), np.uint64(starts[np.uint64(at + 1)])
+
+
+@inlined
 def _add_side(
     vector: Any, bias: Any, side: Side, entity: Any, vectors: Any, scalars: Any, lanes: Any
 ) -> Any:
-    for at in range(side.starts[entity], side.starts[entity + 1]):
-        row, value = side.rows[at], side.values[at]
-        bias += value * scalars[row, BIAS]
-        if at < side.ends[entity]:
-            vector = plus(vector, times(value, load(vectors, row, lanes)))
+    first, last = _span(side.starts, entity)
+    for at in range(first, last):
+        entry = side.entries[at]
+        bias += entry.value * scalars[entry.row].bias
+        vector = plus(vector, times(entry.latent, load(vectors, entry.row, lanes)))
     return vector, bias
 
 
 @inlined
 def _entity(row: Any, side: Side, entity: Any, vectors: Any, scalars: Any, lanes: Any) -> Any:
-    own = load(vectors, row, lanes)
-    return _add_side(own, scalars[row, BIAS], side, entity, vectors, scalars, lanes)
+    own, bias = load(vectors, row, lanes), scalars[np.uint64(row)].bias
+    return _add_side(own, bias, side, entity, vectors, scalars, lanes)
 
 
 @inlined
-def _step_bias(row: Any, pull: Any, visits: Any, rate: Any, scalars: Any) -> None:
-    step = rate * scalars[row, RATE]
-    kept = _ONE - min(step * visits * scalars[row, BIAS_L2], _ONE)
-    scalars[row, BIAS] = kept * scalars[row, BIAS] + step * pull
+def _after(visits: Any, kept: Any) -> Any:
+    return kept if visits == _ONE else max(_ONE - visits * (_ONE - kept), np.float32(0))
+
+
+@inlined
+def _step_bias(own: Any, pull: Any, visits: Any) -> None:
+    own.bias = _after(visits, own.bias_kept) * own.bias + own.step * pull
 
 
 @inlined
 def _step_vector(
-    row: Any, pull: Any, toward: Any, visits: Any, rate: Any, vectors: Any, scalars: Any, lanes: Any
+    row: Any, own: Any, value: Any, pull: Any, visits: Any, vectors: Any, lanes: Any
 ) -> None:
-    step = rate * scalars[row, RATE]
-    kept = _ONE - min(step * visits * scalars[row, L2], _ONE)
-    store(vectors, row, plus(times(kept, load(vectors, row, lanes)), times(step * pull, toward)))
+    kept = times(_after(visits, own.kept), load(vectors, row, lanes))
+    store(vectors, row, plus(kept, times(own.step * value, pull)))
 
 
 @inlined
 def _step_side(
-    side: Side,
-    entity: Any,
-    error: Any,
-    toward: Any,
-    rate: Any,
-    vectors: Any,
-    scalars: Any,
-    lanes: Any,
+    side: Side, entity: Any, error: Any, pull: Any, visits: Any, state: Any, lanes: Any
 ) -> None:
-    for at in range(side.starts[entity], side.starts[entity + 1]):
-        row, pull = side.rows[at], error * side.values[at]
-        _step_bias(row, pull, _ONE, rate, scalars)
-        if at < side.ends[entity]:
-            _step_vector(row, pull, toward, _ONE, rate, vectors, scalars, lanes)
+    vectors, steps = state
+    first, last = _span(side.starts, entity)
+    for at in range(first, last):
+        entry = side.entries[at]
+        row, value = entry.row, entry.value
+        _step_vector(row, steps[row], entry.latent, pull, visits, vectors, lanes)
+        _step_bias(steps[row], value * error, visits)
+
+
+@inlined
+def _step_entity(
+    row: Any, side: Side, entity: Any, error: Any, pull: Any, visits: Any, state: Any, lanes: Any
+) -> None:
+    vectors, steps = state
+    _step_vector(row, steps[np.uint64(row)], _ONE, pull, visits, vectors, lanes)
+    _step_bias(steps[np.uint64(row)], error, visits)
+    _step_side(side, entity, error, pull, visits, state, lanes)
+
+
+@inlined
+def _fetch(
+    entities: Any, at: Any, lead: int, first_row: Any, side: Side, state: Any, lanes: Any
+) -> None:
+    """Start loading the entity 2 * `lead` places on, and the features of the one `lead` on."""
+    vectors, steps = state
+    last = np.uint64(len(entities) - 1)
+    near = entities[min(np.uint64(at) + np.uint64(lead), last)]
+    far = entities[min(np.uint64(at) + np.uint64(2 * lead), last)]
+    prefetch(vectors, first_row + far, lanes)
+    prefetch(steps, first_row + far, _ONE_LINE)
+    prefetch(side.starts, far, _ONE_LINE)
+    prefetch(side.entries, side.starts[near], _ONE_LINE)
+
+
+@inlined
+def _cubic(terms: Any, x: Any) -> Any:
+    return (terms[0] + terms[1] * x) + (x * x) * (terms[2] + terms[3] * x)
+
+
+@inlined
+def _logistic(score: Any) -> Any:
+    """A Padé approximant, within 5e-5. A call to exp would empty the vector registers."""
+    x = min(max(score, np.float32(-9.9)), np.float32(9.9))
+    return np.float32(0.5) + x * _cubic(_ABOVE, x * x) / _cubic(_BELOW, x * x)
+
+
+@inlined
+def _steps_at(rate: Any, scalars: np.ndarray) -> np.ndarray:
+    steps = np.empty(len(scalars), _STEPS)
+    for row in range(len(scalars)):
+        given, own = scalars[row], steps[row]
+        own.bias, own.step = given.bias, rate * given.rate
+        own.kept = _ONE - min(own.step * given.l2, _ONE)
+        own.bias_kept = _ONE - min(own.step * given.bias_l2, _ONE)
+    return steps
+
+
+@inlined
+def _user_steps(own: Any, side: Side, user: Any, steps: np.ndarray) -> Any:
+    """The step sizes of a user's summed vector and summed bias."""
+    vector_step = bias_step = own.step
+    first, last = _span(side.starts, user)
+    for at in range(first, last):
+        entry = side.entries[at]
+        vector_step += steps[entry.row].step * entry.latent * entry.latent
+        bias_step += steps[entry.row].step * entry.value * entry.value
+    return vector_step, bias_step
 
 
 @kernel
@@ -111,77 +179,63 @@ def train_epoch(
     logistic: bool,
     lanes: tuple[bool, ...],
 ) -> None:
-    """Visit the runs in `order`.
+    """Visit the runs in `order`. It is fastest where that follows their order in memory.
 
     Within a run the user's summed vector moves in registers, as it would if each of its rows took
     every step; the rows receive the run's total, and its decay, at the end.
     """
     starts, users, items, contexts, pairs = examples
     user_side, item_side, context_side, pair_side, first_user_row = sides
-    has_context, has_pairs = len(context_side.rows) > 0, len(pair_side.rows) > 0
-    for position in range(len(order)):
-        if position + 3 < len(order):
-            prefetch(starts, order[position + 3], (True,))
-            prefetch(users, order[position + 3], (True,))
-            later = order[position + 2]
-            prefetch(items, starts[later], (True,))
-            prefetch(targets, starts[later], (True,))
-            prefetch(pairs, starts[later], (True,))
-            prefetch(vectors, first_user_row + users[later], lanes)
-            prefetch(scalars, first_user_row + users[later], _SCALAR_LANES)
-        run = order[position]
-        first, last, user = starts[run], starts[run + 1], users[run]
-        next_first = starts[order[min(position + 1, len(order) - 1)]]
-        user_row = first_user_row + user
-        user_vector, user_bias = _entity(user_row, user_side, user, vectors, scalars, lanes)
-        vector_step = bias_step = rate * scalars[user_row, RATE]
-        for at in range(user_side.starts[user], user_side.starts[user + 1]):
-            step = rate * scalars[user_side.rows[at], RATE] * user_side.values[at] ** 2
-            bias_step += step
-            if at < user_side.ends[user]:
-                vector_step += step
-
+    has_context, has_pairs = len(context_side.entries) > 0, len(pair_side.entries) > 0
+    steps = _steps_at(rate, scalars)
+    state, errors = (vectors, steps), np.empty(BATCH, np.float32)
+    lefts = np.empty((BATCH, len(lanes)), np.float32)
+    rights = np.empty((BATCH, len(lanes)), np.float32)
+    for run in order:
+        _fetch(users, run, 2, first_user_row, user_side, state, lanes)
+        user, user_row = users[run], first_user_row + users[run]
+        user_vector, user_bias = _entity(user_row, user_side, user, vectors, steps, lanes)
+        vector_step, bias_step = _user_steps(steps[user_row], user_side, user, steps)
         total_pull, total_error = zeros(lanes), np.float32(0)
-        for example in range(first, last):
-            ahead = example + _AHEAD
-            coming = items[
-                min(ahead if ahead < last else next_first + ahead - last, len(items) - 1)
-            ]
-            prefetch(vectors, coming, lanes)
-            prefetch(scalars, coming, _SCALAR_LANES)
+        start, end = _span(starts, run)
+        visits = np.float32(end - start)
+        while start < end:
+            size = min(np.uint64(BATCH), end - start)
+            for slot in range(size):
+                at = start + slot
+                _fetch(items, at, 8, 0, item_side, state, lanes)
+                right, bias = _entity(items[at], item_side, items[at], vectors, steps, lanes)
+                left = user_vector
+                if has_context:
+                    left, bias = _add_side(
+                        left, bias, context_side, contexts[at], vectors, steps, lanes
+                    )
+                if has_pairs:
+                    _, bias = _add_side(left, bias, pair_side, pairs[at], vectors, steps, lanes)
+                score = dot(left, right) + (bias + user_bias)
+                errors[slot] = targets[at] - (_logistic(score) if logistic else score)
+                store(lefts, slot, left)
+                store(rights, slot, right)
+            for slot in range(size):
+                at, error = start + slot, errors[slot]
+                item_pull = times(error, load(lefts, slot, lanes))
+                pull = times(error, load(rights, slot, lanes))
+                _step_entity(items[at], item_side, items[at], error, item_pull, _ONE, state, lanes)
+                if has_context:
+                    _step_side(context_side, contexts[at], error, pull, _ONE, state, lanes)
+                if has_pairs:
+                    first, last = _span(pair_side.starts, pairs[at])
+                    for place in range(first, last):
+                        entry = pair_side.entries[place]
+                        _step_bias(steps[entry.row], entry.value * error, _ONE)
+                user_vector = plus(user_vector, times(vector_step, pull))
+                user_bias += bias_step * error
+                total_pull, total_error = plus(total_pull, pull), total_error + error
+            start += size
+        _step_entity(user_row, user_side, user, total_error, total_pull, visits, state, lanes)
 
-            item = items[example]
-            item_vector, bias = _entity(item, item_side, item, vectors, scalars, lanes)
-            left = user_vector
-            if has_context:
-                context = contexts[example]
-                left, bias = _add_side(left, bias, context_side, context, vectors, scalars, lanes)
-            if has_pairs:
-                _, bias = _add_side(left, bias, pair_side, pairs[example], vectors, scalars, lanes)
-            score = dot(left, item_vector) + (bias + user_bias)
-            error = targets[example] - (_ONE / (_ONE + np.exp(-score)) if logistic else score)
-
-            _step_bias(item, error, _ONE, rate, scalars)
-            _step_vector(item, error, left, _ONE, rate, vectors, scalars, lanes)
-            _step_side(item_side, item, error, left, rate, vectors, scalars, lanes)
-            if has_context:
-                _step_side(context_side, context, error, item_vector, rate, vectors, scalars, lanes)
-            if has_pairs:
-                _step_side(pair_side, pairs[example], error, left, rate, vectors, scalars, lanes)
-            pull = times(error, item_vector)
-            user_vector = plus(user_vector, times(vector_step, pull))
-            user_bias += bias_step * error
-            total_pull, total_error = plus(total_pull, pull), total_error + error
-
-        visits = np.float32(last - first)
-        _step_bias(user_row, total_error, visits, rate, scalars)
-        _step_vector(user_row, _ONE, total_pull, visits, rate, vectors, scalars, lanes)
-        for at in range(user_side.starts[user], user_side.starts[user + 1]):
-            row, value = user_side.rows[at], user_side.values[at]
-            _step_bias(row, value * total_error, visits, rate, scalars)
-            if at < user_side.ends[user]:
-                _step_vector(row, value, total_pull, visits, rate, vectors, scalars, lanes)
-
+    for row in range(len(scalars)):
+        scalars[row].bias = steps[row].bias
     # Factors that the penalty is killing would decay into denormals, which many CPUs crawl through.
     numbers = vectors.reshape(-1)
     for at in range(len(numbers)):
@@ -203,7 +257,9 @@ def predict(
     for run in range(len(users)):
         user = users[run]
         own, own_bias = _entity(first_user_row + user, user_side, user, vectors, scalars, lanes)
-        for example in range(starts[run], starts[run + 1]):
+        start, end = _span(starts, run)
+        for example in range(start, end):
+            _fetch(items, example, 8, 0, item_side, (vectors, scalars), lanes)
             item, context = items[example], contexts[example]
             right, bias = _entity(item, item_side, item, vectors, scalars, lanes)
             left, bias = _add_side(own, bias, context_side, context, vectors, scalars, lanes)
@@ -229,7 +285,7 @@ def predict_catalogue(
     for item in range(len(rights)):
         right, item_biases[item] = _entity(item, item_side, item, vectors, scalars, lanes)
         store(rights, item, right)
-    pair_biases = np.empty(len(pair_side.ends), np.float32)
+    pair_biases = np.empty(len(pair_side.starts) - 1, np.float32)
     for pair in range(len(pair_biases)):
         _, pair_biases[pair] = _add_side(
             zeros(lanes), np.float32(0), pair_side, pair, vectors, scalars, lanes
@@ -251,15 +307,3 @@ def randomise(vectors: np.ndarray, keys: np.ndarray, scales: np.ndarray, seed: i
         stream = mix(seed, keys[row])
         for factor in range(vectors.shape[1]):
             vectors[row, factor] = scales[row] * (uniform(stream, factor) - 0.5) * 12**0.5
-
-
-@kernel
-def shuffled(count: int, seed: int) -> np.ndarray:
-    order = np.empty(count, np.int32)
-    for position in range(count):
-        other = np.int64(
-            (mix(seed, position) >> np.uint64(32)) * np.uint64(position + 1) >> np.uint64(32)
-        )
-        order[position] = order[other]
-        order[other] = position
-    return order

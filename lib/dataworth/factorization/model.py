@@ -10,6 +10,7 @@ from scipy.special import expit
 from dataworth.compiled import derive_seed
 from dataworth.errors import StudyError
 from dataworth.factorization import kernel
+from dataworth.factorization.runs import epoch_order, in_runs, scattered
 from dataworth.factorization.settings import (
     Fit,
     Penalty,
@@ -23,8 +24,6 @@ from dataworth.factorization.shard import Lists, Shard
 from dataworth.factorization.vectors import lanes
 from dataworth.interactions.kinds import TEST, TRAIN, VALIDATION
 
-# Short runs keep most of the speed of going user by user, and the convergence of a random order.
-_RUN_LENGTH = 16
 _START_SCALE = 0.05
 _BIAS_PRIOR = 3.0
 # A row met more often than this takes smaller steps, or it would only track the last few users.
@@ -55,12 +54,10 @@ class ShardData:
             used = rated = np.flatnonzero(~np.isnan(targets))
             starts = np.searchsorted(rated, starts)
             targets = (targets[used] - self.recipe.rating_mean) / self.recipe.rating_spread
-        runs = -(-np.diff(starts) // _RUN_LENGTH)
-        users = np.repeat(np.arange(len(runs)), runs)
-        nth_run = np.arange(len(users)) - (np.cumsum(runs) - runs)[users]
-        run_starts = np.append(starts[users] + nth_run * _RUN_LENGTH, starts[-1])
-        columns = users, split.items[used], split.contexts[used], split.pairs[used]
-        return kernel.Examples(run_starts, *(one.astype(np.uint32) for one in columns)), targets
+        examples = in_runs(starts, split.items[used], split.contexts[used], split.pairs[used])
+        if code == TRAIN:
+            return scattered(examples, targets, derive_seed(self.recipe.seed, "runs"))
+        return examples, targets
 
 
 class Model:
@@ -82,17 +79,14 @@ class Model:
 
     def parameters(self, rows: slice | np.ndarray = np.s_[:]) -> np.ndarray:
         """A copy: each row's vector, then its bias."""
-        return np.column_stack([self._vectors[rows], self._scalars[rows, kernel.BIAS]])
+        return np.column_stack([self._vectors[rows], self._scalars["bias"][rows]])
 
     def set_parameters(self, parameters: np.ndarray, rows: slice = np.s_[:]) -> None:
-        self._vectors[rows], self._scalars[rows, kernel.BIAS] = (
-            parameters[:, :-1],
-            parameters[:, -1],
-        )
+        self._vectors[rows], self._scalars["bias"][rows] = parameters[:, :-1], parameters[:, -1]
 
     def train_epoch(self, epoch: int, rate_share: float) -> None:
         examples, targets = self.data.examples(TRAIN, self.fit.target)
-        order = kernel.shuffled(len(examples.run_users), derive_seed(self._seed, epoch))
+        order = epoch_order(len(examples.run_users), derive_seed(self._seed, epoch))
         rate = np.float32(rate_share * starting_rate(self._settings, self.fit.target))
         state = self._sides, self._vectors, self._scalars
         kernel.train_epoch(
@@ -105,8 +99,9 @@ class Model:
         visits = self._of_shared_rows(self.data.own_visits(self.fit.target))
         scalars = self._scalars[: self.shared_rows]
         # A heavily penalised row settles at once; summing the shards' moves would overshoot.
-        curvature = np.maximum(scalars[:, kernel.L2 :].max(axis=1), _CURVATURE[self.fit.target])
-        return (visits * rate * scalars[:, kernel.RATE] * curvature).astype(np.float32)
+        penalty = np.maximum(scalars["l2"], scalars["bias_l2"])
+        curvature = np.maximum(penalty, _CURVATURE[self.fit.target])
+        return (visits * rate * scalars["rate"] * curvature).astype(np.float32)
 
     def validation_loss(self) -> tuple[float, int]:
         """The summed loss, and the number of examples."""
@@ -123,15 +118,14 @@ class Model:
     def train_alone(self) -> list[float]:
         """Train to the end and keep the best epoch. Returns the loss after 0, 1, ... epochs."""
         losses: list[float] = []
-        best = None
+        best = _cache_aligned(*self._vectors.shape), self._scalars.copy()
         while True:
             share = rate_share(losses, self._settings)
             total, count = self.validation_loss()
             losses.append(total / count)
             if len(losses) > 1 and best_epoch(losses) == len(losses) - 1:
-                best = self._vectors.copy(), self._scalars.copy()
+                best[0][:], best[1]["bias"] = self._vectors, self._scalars["bias"]
             if share is None:
-                assert best is not None
                 self._vectors, self._scalars = best
                 return losses
             self.train_epoch(len(losses) - 1, share)
@@ -179,13 +173,10 @@ class Model:
 
     def _side(self, matrix: sparse.csr_array) -> kernel.Side:
         own = matrix[:, self._columns]
-        is_latent = self._is_latent[own.indices]
-        entities = np.repeat(np.arange(own.shape[0]), np.diff(own.indptr))
-        order = np.argsort(2 * entities + ~is_latent, kind="stable")
-        ends = own.indptr[:-1] + np.bincount(entities[is_latent], minlength=own.shape[0])
-        indices = own.indptr, ends, own.indices[order] + self._item_count
-        starts, ends, rows = (one.astype(np.uint32) for one in indices)
-        return kernel.Side(starts, ends, rows, own.data[order])
+        entries = np.empty(own.nnz, kernel.ENTRY)
+        entries["row"], entries["value"] = own.indices + self._item_count, own.data
+        entries["latent"] = own.data * self._is_latent[own.indices]
+        return kernel.Side(own.indptr.astype(np.uint32), entries)
 
     def _initialise(self) -> None:
         examples, _ = self.data.examples(TRAIN, self.fit.target)
@@ -203,22 +194,23 @@ class Model:
         kernel.randomise(self._vectors, keys, scales, self._seed)
 
         penalty = Penalty.at(self.fit.point, self._settings, self.fit.target)
-        self._scalars = scalars = _cache_aligned(len(visits), 4)
+        self._scalars = scalars = np.zeros(len(visits), kernel.SCALARS)
         per_visit = 1 / np.maximum(visits, 1)
-        scalars[:, kernel.L2] = penalty.l2 + penalty.prior * per_visit
+        scalars["l2"] = penalty.l2 + penalty.prior * per_visit
         if self._settings.is_paper:
-            scalars[:, kernel.RATE], scalars[:, kernel.BIAS_L2] = 1, penalty.l2
+            scalars["rate"], scalars["bias_l2"] = 1, penalty.l2
         else:
-            scalars[:, kernel.RATE] = np.minimum(1, np.sqrt(_HOT_VISITS * per_visit))
-            scalars[:, kernel.BIAS_L2] = _BIAS_PRIOR * per_visit
+            scalars["rate"] = np.minimum(1, np.sqrt(_HOT_VISITS * per_visit))
+            scalars["bias_l2"] = _BIAS_PRIOR * per_visit
             # Many features pulling at once would overshoot.
-            scalars[features, kernel.RATE] *= min(1, 6 / max(len(self._blocks), 1))
+            scalars["rate"][features] *= min(1, 6 / max(len(self._blocks), 1))
         for block in self._blocks:
             first = features.start + np.searchsorted(self._columns, block.columns.start)
             own = scalars[first : first + len(block.columns)]
             # Penalised by the visit like vectors, so that a large factor gives back the baseline.
-            own[:, kernel.BIAS_L2] += penalty.l2 * (not self._settings.is_paper)
-            own[:, kernel.L2 :] *= self.fit.side_factor(block.dimension)
+            own["bias_l2"] += penalty.l2 * (not self._settings.is_paper)
+            for name in ("l2", "bias_l2"):
+                own[name] *= self.fit.side_factor(block.dimension)
 
 
 def require_convergence(fit: Fit, losses: list[float]) -> None:

@@ -12,12 +12,13 @@ from pyspark.sql import functions as F
 from dataworth.blocks import parts
 from dataworth.factorization.shard import ShardPlan, build_shard
 from dataworth.features.cells import NO_KEY
-from dataworth.interactions.kinds import SPLIT_NAMES, TRAIN
+from dataworth.interactions.kinds import SPLIT_NAMES, TEST, TRAIN, VALIDATION
 from dataworth.interactions.log import Log, with_id
 from dataworth.lake.runs import Run
 
 ROWS_PER_SHARD = 25_000_000
 TUNING_ROWS = 1_500_000
+SCORED, OTHERS = "scored examples", "other examples"
 _EVERY_SHARD = -1
 _CELL_TYPES = dict.fromkeys(("channel", "user", "item", "context", "friend", "copies"), "int32") | {
     "token": "int64",
@@ -100,7 +101,9 @@ def _build(plan: ShardPlan, count: int, shard: int, inputs: parts.Inputs) -> Ite
     tables = columns("rows", {}), columns("cells", _CELL_TYPES), columns("likes", _LIKE_TYPES)
     for name, value in build_shard(plan, *tables, columns("sightings", {})):
         if name == "listing":
-            yield from parts.in_packs(shard, name, value)
+            is_scored = np.isin(value["split"], (VALIDATION, TEST))
+            for part, rows in ((SCORED, is_scored), (OTHERS, ~is_scored)):
+                yield from parts.in_packs(shard, part, {key: value[key][rows] for key in value})
         else:
             yield shard, name, value
         if name == "shard" and shard == count:
@@ -109,12 +112,13 @@ def _build(plan: ShardPlan, count: int, shard: int, inputs: parts.Inputs) -> Ite
             yield shard, "visits", {target: value.visits(target) for target in plan.targets}
 
 
-def examples_table(shards: Shards, log: Log, has_time: bool) -> DataFrame:
+def examples_table(packs: DataFrame, log: Log, has_time: bool) -> DataFrame:
+    """From the shards' parts SCORED, or OTHERS, or both."""
     schema = (
         "example_id long, item int, context int, label boolean, sampled boolean, split byte, "
         "rating double, time double, covered long"
     )
-    listing = parts.unpack(shards.named("listing"), schema).withColumns(
+    listing = parts.unpack(packs, schema).withColumns(
         {
             "user": F.shiftright("example_id", 32).cast("int"),
             "label": F.col("label").cast("int"),

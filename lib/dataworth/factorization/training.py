@@ -18,9 +18,9 @@ from dataworth.factorization.tasks import Record
 from dataworth.lake.runs import Run
 from dataworth.progress import log, stage
 
-# About half a minute of work: little to lose in a crash, and much beside the cost of a Spark job.
-_ROWS_PER_TASK = 25_000_000
-_FITS_PER_TASK = 4, 32
+# About a minute of work: little to lose in a crash, and much beside the cost of a Spark job.
+_ROWS_PER_TASK = 60_000_000
+_FITS_PER_TASK = 8, 32
 _PILOT = "pilot"
 
 

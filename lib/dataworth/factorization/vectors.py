@@ -37,10 +37,11 @@ def lanes(width: int) -> tuple[bool, ...]:
     return (True,) * width
 
 
-def _row_pointer(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
+def _row_pointer(context: Any, builder: Any, array_type: Any, width: int, arguments: Any) -> Any:
+    """Rows are `width` elements each, with no gaps. A constant stride saves a register."""
+    array, row = arguments[:2]
     view = context.make_array(array_type)(context, builder, array)
-    stride = builder.extract_value(view.strides, 0)
-    return cgutils.pointer_add(builder, view.data, builder.mul(row, stride))
+    return builder.gep(view.data, [builder.mul(row, row.type(width))])
 
 
 def _pick(builder: Any, vector: Any, positions: Any) -> Any:
@@ -57,7 +58,7 @@ def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     vector = Vector(len(width))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _row_pointer(context, builder, matrix, *arguments[:2])
+        pointer = _row_pointer(context, builder, matrix, vector.width, arguments)
         return builder.load(builder.bitcast(pointer, vector.llvm.as_pointer()), align=4)
 
     return vector(matrix, types.intp, width), generate
@@ -66,7 +67,7 @@ def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _row_pointer(context, builder, matrix, *arguments[:2])
+        pointer = _row_pointer(context, builder, matrix, vector.width, arguments)
         builder.store(arguments[2], builder.bitcast(pointer, vector.llvm.as_pointer()), align=4)
         return context.get_dummy_value()
 
@@ -78,7 +79,7 @@ def prefetch(_: Any, array: Any, row: Any, width: Any) -> Any:
     """Start loading `width` floats of a row into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _row_pointer(context, builder, array, *arguments[:2])
+        pointer = _row_pointer(context, builder, array, len(width), arguments)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for offset in range(0, 4 * len(width), 64):

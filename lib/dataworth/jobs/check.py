@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from dataworth.factorization.sharding import examples_table
+from dataworth.factorization.sharding import SCORED, examples_table
 from dataworth.lake.failures import errors_from_tasks
 from dataworth.lake.results import Results
 from dataworth.lake.runs import Run
@@ -24,7 +24,7 @@ def check(spark: SparkSession, study: StudyLike) -> dict[str, Any]:
     try:
         with errors_from_tasks():
             prepared = prepare(run)
-            examples = examples_table(prepared.shards, prepared.log, has_time=False)
+            examples = examples_table(prepared.shards.named(SCORED), prepared.log, has_time=False)
             read_yardstick(
                 run.sources, examples, {name: at for at, name in enumerate(study.priced)}
             )

@@ -1,8 +1,8 @@
 """Train the models, then price each dimension."""
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from dataworth.factorization.sharding import examples_table
+from dataworth.factorization.sharding import OTHERS, SCORED, examples_table
 from dataworth.factorization.training import Trainer
 from dataworth.jobs.report import run_and_report
 from dataworth.lake import valuation_tables as tables
@@ -34,11 +34,13 @@ def value(
 def train_and_price(run: Run) -> dict[ResultTable, Rows]:
     study, prepared = run.study, prepare(run)
     has_time = study.interactions.time is not None
-    examples = run.scratch.keep(
-        "examples", lambda: examples_table(prepared.shards, prepared.log, has_time)
-    )
+
+    def examples(*names: str) -> DataFrame:
+        return examples_table(prepared.shards.named(*names), prepared.log, has_time)
+
+    scored = run.scratch.keep("scored", lambda: examples(SCORED))
     run.summary["coverage_bits"] = bits = {name: bit for bit, name in enumerate(study.priced)}
-    yardstick = read_yardstick(run.sources, examples, bits)
+    yardstick = read_yardstick(run.sources, scored, bits)
     trainer = Trainer(run, prepared.shards, prepared.recipe, prepared.log.counts["items"])
 
     def predictions_of(coalitions: list[Coalition]) -> Predictions:
@@ -50,9 +52,7 @@ def train_and_price(run: Run) -> dict[ResultTable, Rows]:
     while pending:
         trainer.train([fit for coalition in pending for fit in fits_of(study, coalition)])
         with stage("Pricing"):
-            measured |= measure_predictions(
-                run.sources, examples, yardstick, predictions_of(pending)
-            )
+            measured |= measure_predictions(run.sources, scored, yardstick, predictions_of(pending))
         # With many dimensions not every set has a model, but the verdicts need these.
         chosen = Market(study, measured).choose()
         neighbours = [] if study.model.is_paper else [chosen ^ {name} for name in study.priced]
@@ -63,7 +63,7 @@ def train_and_price(run: Run) -> dict[ResultTable, Rows]:
         log.warning("%s fits were still improving at `model.max_epochs`; raise it", cut_short)
     return {
         tables.PREDICTIONS: outputs.predictions_table(predictions, "rating" in targets_of(study)),
-        tables.EXAMPLES: examples,
+        tables.EXAMPLES: examples(SCORED, OTHERS),
         tables.FITS: fits,
         **({} if predictions.top_items is None else {tables.TOP_ITEMS: predictions.top_items}),
         **result_tables(study, yardstick, measured, measure_random(yardstick, study)),

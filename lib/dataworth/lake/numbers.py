@@ -15,7 +15,9 @@ def parse_number(text: Column, decimal: str | None, where: str) -> Column:
     """A finite double, or null for a word. A number whose marks are unclear stops the job."""
     # A short cut for ratings, which are too short to be infinite or to group thousands.
     rating = F.when(F.octet_length(text) < 5, _plain(text, decimal))
-    return F.coalesce(rating, let(let(text, lambda one: _parsed(one, decimal, where)), finite))
+    any_number = let(let(text, lambda one: _parsed(one, decimal, where)), finite)
+    # Digits, signs and marks all sort before the colon, and letters after it.
+    return F.when(text < ":", F.coalesce(rating, any_number))
 
 
 def finite(number: Column) -> Column:

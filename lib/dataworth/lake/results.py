@@ -26,6 +26,12 @@ from dataworth.lake.valuation_tables import VALUATION_TABLES
 from dataworth.study.base import CATALOG_PREFIX
 
 TABLES = {table.name: table for table in (RUNS, *VALUATION_TABLES, *COLDSTART_TABLES)}
+_PROPERTIES = {
+    # They would lock older readers out, and some platforms turn them on.
+    "delta.enableDeletionVectors": "false",
+    # A run's files are in no order, so their minima and maxima would let a reader skip none.
+    "delta.dataSkippingNumIndexedCols": "0",
+}
 _COMMIT_ATTEMPTS = 6
 _CONFLICTS = (
     "DELTA_CONCURRENT",
@@ -140,9 +146,7 @@ class Results:
             for field in table.schema
         ]
         frame, location = frame.select(columns), self.location(table)
-        writer = frame.write.format("delta").partitionBy("run_id")
-        # Deletion vectors would lock older readers out, and some platforms turn them on.
-        writer = writer.option("delta.enableDeletionVectors", "false")
+        writer = frame.write.format("delta").partitionBy("run_id").options(**_PROPERTIES)
 
         def commit() -> None:
             if not self._in_catalog:

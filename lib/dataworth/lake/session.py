@@ -56,6 +56,8 @@ def local_session(settings: Mapping[str, str] | None = None) -> SparkSession:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
+        # Or Spark sorts every result by its partition, the run id, which is a constant.
+        "spark.sql.maxConcurrentOutputFileWriters": "2",
         "spark.sql.session.timeZone": "UTC",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.python.sql.dataFrameDebugging.enabled": "false",

@@ -88,7 +88,7 @@ def _top_products(
     row_sizes, column_sizes, shrinks, unions = divisors
     width = column_sizes.shape[1]
     sums, dots = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    scores, keys = np.zeros(width, np.float32), np.empty(width + 1, np.int64)
+    scores, keys = np.zeros(width, np.float32), np.empty(width + k, np.int64)
     touched, every = np.empty(width, np.uint32), np.empty(width, np.uint32)
     for column in range(width):
         every[column] = column

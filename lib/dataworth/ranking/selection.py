@@ -14,6 +14,7 @@ _FIRST, _SECOND = 0x9E3779B1, 0x85EBCA6B
 _FIRST_INVERSE, _SECOND_INVERSE = pow(_FIRST, -1, 2**32), pow(_SECOND, -1, 2**32)
 _LOW = 2**32 - 1
 _ONE = np.uint64(1)
+_NO_KEY = np.iinfo(np.int64).min
 
 
 @inlined
@@ -89,23 +90,30 @@ def select(
 ) -> int:
     """Put the best k scores of at least `floor` in `keys`, unordered, and return their number.
 
-    `keys` is work space too, and must be longer than `scores`.
+    `keys` is work space too, and must be longer than `scores` by k.
     """
-    least = np.float32(floor)
-    if len(scores) > 8 * k:
+    size, least, count = len(scores), np.float32(floor), np.uint64(0)
+    if size > 8 * k:
         least = max(least, _lower_bound(scores, k, keys.view(np.float32)))
-    count = np.uint64(0)
-    if len(scores) > 64 * k:  # So few pass that a branch is cheaper than a key for each.
-        for position in range(len(scores)):
+    passing = 0
+    for position in range(size):
+        passing += scores[position] >= least
+    if 8 * passing < size:  # So few that a branch is cheaper than a key for each.
+        for position in range(size):
             if scores[position] >= least:
                 keys[count] = _key(scores[position], columns[position], salt)
                 count += _ONE
     else:
-        for position in range(len(scores)):
-            keys[position] = _key(scores[position], columns[position], salt)
-        for position in range(len(scores)):
-            keys[count] = keys[position]
-            count += np.uint64(scores[position] >= least)
+        for position in range(size):
+            key = _key(scores[position], columns[position], salt)
+            keys[position] = key if scores[position] >= least else _NO_KEY
+        least_key = _NO_KEY + 1
+        if passing > 16 * k:  # A bound on scores cannot thin out ties.
+            least_key = max(least_key, _lower_bound(keys[:size], k, keys[size:]))
+        for position in range(size):
+            key = keys[position]
+            keys[count] = key
+            count += np.uint64(key >= least_key)
     _move_best_to_front(keys, np.int64(count), k)
     return int(min(np.int64(count), np.int64(k)))
 
@@ -128,7 +136,7 @@ def _top_n(
     columns = np.empty(scores.shape[1], np.uint32)
     for column in range(len(columns)):
         columns[column] = column
-    keys = np.empty(len(columns) + 1, np.int64)
+    keys = np.empty(len(columns) + best.shape[1], np.int64)
     for row in range(len(scores)):
         salt = row_salt(seed, row_keys[row])
         count = select(scores[row], columns, best.shape[1], -3.4e38, salt, keys)

@@ -50,6 +50,7 @@ class World:
     seed: int = 0
     effects: Effects = Effects()
     per_user: int = 30
+    event_count: int | None = None
 
     @property
     def user_count(self) -> int:
@@ -64,7 +65,7 @@ class World:
 
     @cached_property
     def _events(self) -> dict[str, np.ndarray]:
-        random, count = self._random(0), int(self.interactions**0.7)
+        random, count = self._random(0), self.event_count or int(self.interactions**0.7)
         # The last events go on sale after the log ends, so they are new items.
         days = np.sort(random.integers(0, _DAYS + _ON_SALE_DAYS + 40, count))
         return {

@@ -1,6 +1,6 @@
 """A synthetic world as Delta tables, generated on the executors."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -17,9 +17,7 @@ def write_lake(spark: SparkSession, folder: str, world: World) -> None:
     """Writes `ratings`, `events`, `new_events`, `users` and `follows`."""
     events = spark.createDataFrame(_to_arrow(world.events())).coalesce(1)
     tables = {
-        "ratings": _by_block(spark, world, World.ratings),
-        "users": _by_block(spark, world, World.users),
-        "follows": _by_block(spark, world, World.follows),
+        **{name: _by_block(spark, world, name) for name in ("ratings", "users", "follows")},
         "events": events.drop("is_new"),
         "new_events": events.where("is_new").drop("is_new"),
     }
@@ -31,15 +29,13 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
 
 
-def _by_block(
-    spark: SparkSession, world: World, rows_of: Callable[[World, int], pd.DataFrame]
-) -> DataFrame:
+def _by_block(spark: SparkSession, world: World, table: str) -> DataFrame:
     def generate(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for block in batch["id"].to_pylist():
-                yield from _to_arrow(rows_of(world, block)).to_batches()
+                yield from _to_arrow(getattr(world, table)(block)).to_batches()
 
-    schema = spark.createDataFrame(_to_arrow(rows_of(World(2000), 0)).slice(0, 1)).schema
+    schema = spark.createDataFrame(_to_arrow(getattr(World(2000), table)(0)).slice(0, 1)).schema
     partitions = min(
         world.block_count, max(spark.sparkContext.defaultParallelism, world.block_count // 50)
     )

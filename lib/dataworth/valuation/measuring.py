@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dataworth.study.valuation import Economics
 from dataworth.valuation import formulas
@@ -62,6 +63,12 @@ class Yardstick:
     @cached_property
     def ids(self) -> np.ndarray:
         return np.concatenate([self.validation.ids, self.test.ids])
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        """Where each is among `self.ids`, or -1."""
+        if np.array_equal(ids, self.ids):
+            return np.arange(len(ids))
+        return pd.Index(self.ids).get_indexer(ids)
 
     @property
     def scenarios(self) -> list[Scenario]:

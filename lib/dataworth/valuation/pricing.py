@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -163,7 +162,7 @@ def _aligned(
 ) -> np.ndarray:
     """One value per held-out example. Rows for other examples, such as training's, are ignored."""
     assert given is not None
-    positions = pd.Index(yardstick.ids).get_indexer(given["example_id"])
+    positions = yardstick.positions(given["example_id"])
     values, positions = given[column][positions >= 0], positions[positions >= 0]
     counts = np.bincount(positions, minlength=len(needed))
     aligned = np.zeros(len(needed))
