@@ -22,12 +22,13 @@ from benchmarks.watching import show
 from dataworth.blocks import parts
 from dataworth.factorization import tasks
 from dataworth.factorization.settings import Fit
-from dataworth.factorization.sharding import SCORED, examples_table
+from dataworth.factorization.shard import SCORED
+from dataworth.factorization.sharding import examples_table
 from dataworth.interactions.kinds import TEST, TRAIN
 from dataworth.lake.session import local_session
 from dataworth.valuation.preparing import prepare
 
-GRID = {"stepSize": (0.03, 0.1), "miniBatchFraction": (0.1, 1.0), "maxIter": (10, 40)}
+GRID = {"stepSize": (0.03, 0.1), "regParam": (0.01, 0.1), "maxIter": (5, 15)}
 EPOCHS = 1, 2, 3, 4, 6, 8, 12, 100
 
 
@@ -57,7 +58,7 @@ def tuned_mllib(train, test, factors):
     """A grid, then changes to its best point. It is tuned on the test data, in its favour."""
     points = [dict(zip(GRID, point, strict=True)) for point in itertools.product(*GRID.values())]
     trials = [mllib(train, test, factorSize=factors, **point) for point in points]
-    for change in ({"factorSize": factors // 2}, {"regParam": 0.001}, {"maxIter": 80}):
+    for change in ({"factorSize": factors // 2}, {"maxIter": 40}, {"miniBatchFraction": 0.25}):
         best = max(trials, key=lambda trial: trial["auc"])
         trials.append(mllib(train, test, **best["settings"] | change))
     return trials
@@ -76,7 +77,7 @@ def ours(prepared, dimensions, labels, epochs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", choices=CASES, default="douban")
+    parser.add_argument("--data", choices=CASES, default="yelp")
     name, spark = parser.parse_args().data, local_session()
     with unrecorded_run(spark, CONF / f"{name}.toml") as run:
         prepared = prepare(run)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
 
@@ -120,7 +119,9 @@ def test_a_dimension_is_worth_the_hits_that_it_adds(study):
 
 def test_recommendations_are_the_stored_models_best_scores(spark, study):
     """This process, which trained nothing, loads the model without Spark and scores densely."""
-    inputs = Inputs(pa.Table.from_pandas(read(study, "coldstart_models", "train")))
+    inputs = Inputs()
+    for part in read(study, "coldstart_models", "train").itertuples():
+        inputs.add(part.name, part.piece, part.data)
     model, warm = load_model(inputs)
     names = ItemEncoder.from_json(json.loads(inputs.raw("model.json"))["encoder"]).names
     has = [[f"items.{key} = {value}" for key, value in item.items()] for item in NEW_ITEMS]

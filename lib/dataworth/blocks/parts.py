@@ -31,11 +31,11 @@ Output = tuple[int, str, Any]
 class Inputs:
     """A task's parts by name, unpacked on demand."""
 
-    def __init__(self, parts: pa.Table) -> None:
-        self._pieces: dict[str, list[tuple[int, Any]]] = defaultdict(list)
-        names, pieces = parts["name"].to_pylist(), parts["piece"].to_pylist()
-        for name, piece, data in zip(names, pieces, parts["data"], strict=True):
-            self._pieces[name].append((piece, data.as_buffer()))
+    def __init__(self) -> None:
+        self._pieces: dict[str, list[tuple[int, pa.Buffer]]] = defaultdict(list)
+
+    def add(self, name: str, piece: int, data: pa.Buffer) -> None:
+        self._pieces[name].append((piece, data))
 
     def names(self, prefix: str = "") -> list[str]:
         return sorted(name for name in self._pieces if name.startswith(prefix))
@@ -52,6 +52,10 @@ class Inputs:
         """The rows that `pack` sent, in no particular order; None if there were none."""
         packs = [pickle.loads(data) for _, data in self._pieces.get(name, [])]
         return {key: np.concatenate([p[key] for p in packs]) for key in packs[0]} if packs else None
+
+    def release(self, name: str) -> None:
+        """Free the bytes of a part that has been unpacked."""
+        self._pieces.pop(name, None)
 
 
 def pack(frame: DataFrame, name: str, task: Column | str) -> DataFrame:
@@ -155,11 +159,10 @@ def run_tasks_to_rows(
     """Like `run_tasks`, for a function that yields ordinary rows as Arrow batches."""
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        received = list(batches)
-        if received:
-            with errors_to_driver():
-                for task, inputs in _by_task(pa.Table.from_batches(received)).items():
-                    yield from function(task, inputs)
+        received = _by_task(batches)
+        with errors_to_driver():
+            for task in list(received):
+                yield from function(task, received.pop(task))
 
     # Plain hashing would put two tasks on one core and leave another idle.
     cores = parts.sparkSession.sparkContext.defaultParallelism
@@ -171,14 +174,16 @@ def run_tasks_to_rows(
 
 def collect(parts: DataFrame) -> dict[int, Inputs]:
     """Small parts on the driver, by task."""
-    return _by_task(parts.toArrow())
+    return _by_task(parts.toArrow().to_batches())
 
 
-def _by_task(parts: pa.Table) -> dict[int, Inputs]:
-    tasks = parts["task"].to_numpy()
-    distinct = np.unique(tasks).tolist()
-    # A filter copies, which a lone large task cannot afford.
-    return {t: Inputs(parts if len(distinct) == 1 else parts.filter(tasks == t)) for t in distinct}
+def _by_task(batches: Iterable[pa.RecordBatch]) -> dict[int, Inputs]:
+    by_task: dict[int, Inputs] = defaultdict(Inputs)
+    for batch in batches:
+        labels = (batch[column].to_pylist() for column in ("task", "name", "piece"))
+        for task, name, piece, data in zip(*labels, batch["data"], strict=True):
+            by_task[task].add(name, piece, data.as_buffer())
+    return dict(sorted(by_task.items()))
 
 
 def _keys_by_partition(partitions: int) -> list[int]:
@@ -210,4 +215,6 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _batch(task: int, name: str, piece: int, data: bytes | memoryview) -> pa.RecordBatch:
-    return pa.record_batch([[task], [name], [piece], [data]], schema=_ARROW_PARTS)
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data)]
+    uncopied = pa.Array.from_buffers(pa.binary(), 1, buffers)
+    return pa.record_batch([[task], [name], [piece], uncopied], schema=_ARROW_PARTS)

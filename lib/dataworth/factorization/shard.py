@@ -1,6 +1,6 @@
 """Everything that training needs from one shard of users, as arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,9 @@ from dataworth.features.space import FeatureSpace
 from dataworth.interactions.candidates import Catalogue
 from dataworth.interactions.examples import ExampleList, RatedRows, ordered_rows, with_negatives
 from dataworth.interactions.kinds import TEST, TRAIN, UNSCORED, VALIDATION
+
+SCORED, OTHERS = "scored examples", "other examples"
+_LISTED_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -79,38 +82,59 @@ class Lists:
     pair_matrix: sparse.csr_array
 
 
-def build_shard(
-    plan: ShardPlan, rows: Columns, cells: Columns, likes: Columns, sightings: Columns
-) -> Iterator[tuple[str, Any]]:
-    """Yields the `shard`, its `lists`, its `listing` of examples and its `coverage`."""
-    rated = ordered_rows(rows, plan.item_count, plan.seed)
-    features = ShardFeatures(plan.space, rated, cells, likes, plan.seed)
-    catalogue = _catalogue(plan, features, sightings)
+def build_shard(plan: ShardPlan, take: Callable[[str], Columns]) -> Iterator[tuple[str, Any]]:
+    """Yields the `shard`, its `lists`, its `coverage`, and its examples: SCORED and OTHERS.
+
+    `take` hands over one input at a time, so that none outlives its use.
+    """
+    rated = ordered_rows(take("rows"), plan.item_count, plan.seed)
+    features = ShardFeatures(plan.space, rated, take("cells"), take("likes"), plan.seed)
+    catalogue = _catalogue(plan, features, take("sightings"))
     examples = with_negatives(rated, catalogue, plan.seed)
     row_contexts, context_matrix = features.contexts()
     (pairs, pair_matrix), comparisons = features.pairs(examples.rows, examples.items)
-    users = rated.users[examples.rows]
     labels = rated.labels[examples.rows] & ~examples.sampled
-    ratings = np.where(examples.sampled, np.nan, rated.ratings[examples.rows])
     is_scored = (rated.splits == TRAIN) | (rated.user_indices < plan.scored_users)[rated.users]
     splits = np.where(is_scored, rated.splits, np.int8(UNSCORED))[examples.rows]
 
+    def ratings(own: np.ndarray) -> np.ndarray:
+        return np.where(examples.sampled[own], np.nan, rated.ratings[examples.rows[own]])
+
     def split(code: int) -> Split:
         own = np.flatnonzero(splits == code)
-        targets = {"label": labels, "rating": ratings.astype(np.float32)}
+        rows = examples.rows[own]
+        targets = {
+            name: labels[own] if name == "label" else ratings(own).astype(np.float32)
+            for name in plan.targets
+            if code != TEST
+        }
         return Split(
-            np.searchsorted(users[own], np.arange(len(rated.user_indices) + 1)),
+            np.searchsorted(rated.users[rows], np.arange(len(rated.user_indices) + 1, dtype="i4")),
             examples.items[own].astype(np.min_scalar_type(plan.item_count)),
-            row_contexts[examples.rows[own]],
+            row_contexts[rows],
             pairs[own],
-            {name: targets[name][own] for name in plan.targets if code != TEST},
+            targets,
             examples.ids[own[:0] if code == TRAIN else own],
         )
 
+    def listing(own: np.ndarray) -> Columns:
+        rows = examples.rows[own]
+        return {
+            "example_id": examples.ids[own],
+            "item": examples.items[own],
+            "context": rated.context_indices[rated.contexts[rows]].astype(np.int32),
+            "label": labels[own],
+            "sampled": examples.sampled[own],
+            "split": splits[own],
+            "rating": ratings(own),
+            "time": rated.times[rows],
+            "covered": covered[own],
+        }
+
     matrices = {level: features.entity_matrix(level) for level in ("user", "item")}
     matrices |= {"context": context_matrix, "pair": pair_matrix}
-    splits_by_code = {code: split(code) for code in (TRAIN, VALIDATION, TEST)}
-    yield "shard", Shard(rated.user_indices, matrices, splits_by_code)
+    codes = TRAIN, VALIDATION, TEST
+    yield "shard", Shard(rated.user_indices, matrices, {code: split(code) for code in codes})
     yield (
         "lists",
         {
@@ -120,20 +144,10 @@ def build_shard(
     )
     covered, counts = _coverage(plan, features, examples, comparisons, labels)
     yield "coverage", counts
-    yield (
-        "listing",
-        {
-            "example_id": examples.ids,
-            "item": examples.items,
-            "context": rated.context_indices.astype(np.int32)[rated.contexts][examples.rows],
-            "label": labels,
-            "sampled": examples.sampled,
-            "split": splits,
-            "rating": ratings,
-            "time": rated.times[examples.rows],
-            "covered": covered,
-        },
-    )
+    for start in range(0, len(splits), _LISTED_AT_ONCE):
+        scored = np.isin(splits[start : start + _LISTED_AT_ONCE], (VALIDATION, TEST))
+        yield SCORED, listing(start + np.flatnonzero(scored))
+        yield OTHERS, listing(start + np.flatnonzero(~scored))
 
 
 def _catalogue(plan: ShardPlan, features: ShardFeatures, sightings: Columns) -> Catalogue:
@@ -179,7 +193,8 @@ def _coverage(
     are (row 0) and each feature covers (a row each)."""
     bits = np.zeros(len(labels), np.min_scalar_type(2 ** len(plan.priced) - 1))
     kinds = labels.astype(np.uint8) + 2 * examples.sampled.astype(np.uint8)
-    counts = [np.bincount(kinds, minlength=3)]
+    of_kinds = [kinds == kind for kind in range(3)]
+    counts = [list(map(np.count_nonzero, of_kinds))]
     for block in plan.space.blocks:
         if block.placebo:
             continue
@@ -187,7 +202,7 @@ def _coverage(
             covers = features.covers(block, examples.rows, examples.items)
         else:
             covers = comparisons[block.columns] > 0
-        counts.append(np.bincount(kinds[covers], minlength=3))
+        counts.append([np.count_nonzero(covers & of_kind) for of_kind in of_kinds])
         if block.dimension in plan.priced:
             bits |= covers.astype(bits.dtype) << plan.priced.index(block.dimension)
     return bits, np.array(counts)

@@ -10,15 +10,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dataworth.blocks import parts
-from dataworth.factorization.shard import ShardPlan, build_shard
+from dataworth.factorization.shard import OTHERS, SCORED, ShardPlan, build_shard
 from dataworth.features.cells import NO_KEY
-from dataworth.interactions.kinds import SPLIT_NAMES, TEST, TRAIN, VALIDATION
+from dataworth.interactions.kinds import SPLIT_NAMES, TRAIN
 from dataworth.interactions.log import Log, with_id
 from dataworth.lake.runs import Run
 
 ROWS_PER_SHARD = 25_000_000
 TUNING_ROWS = 1_500_000
-SCORED, OTHERS = "scored examples", "other examples"
 _EVERY_SHARD = -1
 _CELL_TYPES = dict.fromkeys(("channel", "user", "item", "context", "friend", "copies"), "int32") | {
     "token": "int64",
@@ -95,15 +94,15 @@ def _friends_likes(sharded_cells: DataFrame, rows: DataFrame) -> DataFrame:
 
 
 def _build(plan: ShardPlan, count: int, shard: int, inputs: parts.Inputs) -> Iterator[parts.Output]:
-    def columns(name: str, types: dict[str, str]) -> parts.Columns:
-        return inputs.columns(name) or {key: np.empty(0, kind) for key, kind in types.items()}
+    def take(name: str) -> parts.Columns:
+        types = {"cells": _CELL_TYPES, "likes": _LIKE_TYPES}.get(name, {})
+        columns = inputs.columns(name) or {key: np.empty(0, kind) for key, kind in types.items()}
+        inputs.release(name)
+        return columns
 
-    tables = columns("rows", {}), columns("cells", _CELL_TYPES), columns("likes", _LIKE_TYPES)
-    for name, value in build_shard(plan, *tables, columns("sightings", {})):
-        if name == "listing":
-            is_scored = np.isin(value["split"], (VALIDATION, TEST))
-            for part, rows in ((SCORED, is_scored), (OTHERS, ~is_scored)):
-                yield from parts.in_packs(shard, part, {key: value[key][rows] for key in value})
+    for name, value in build_shard(plan, take):
+        if name in (SCORED, OTHERS):
+            yield from parts.in_packs(shard, name, value)
         else:
             yield shard, name, value
         if name == "shard" and shard == count:

@@ -34,7 +34,7 @@ class Record:
 
 
 def tune(recipe: Recipe, fits: Sequence[Fit], inputs: Inputs) -> Iterator[Output]:
-    data = ShardData(inputs.get("shard"), recipe)
+    data = _unpacked(inputs, recipe)
     for fit in fits:
         yield fit.key, "record", _search(data, fit)
 
@@ -55,7 +55,7 @@ def _search(data: ShardData, fit: Fit) -> Record:
 
 
 def train_alone(recipe: Recipe, fits: Sequence[Fit], inputs: Inputs) -> Iterator[Output]:
-    data, lists = ShardData(inputs.get("shard"), recipe), inputs.get("lists")
+    data, lists = _unpacked(inputs, recipe), inputs.get("lists")
     for fit in fits:
         model = Model(data, fit)
         record = Record(fit, model.train_alone())
@@ -72,7 +72,7 @@ def play_round(
     inputs: Inputs,
 ) -> Iterator[Output]:
     """For each (position in the batch, fit, rate share): validate, then train for one epoch."""
-    data = ShardData(inputs.get("shard"), recipe, inputs.get("visits"))
+    data = _unpacked(inputs, recipe)
     for position, fit, rate_share in fits:
         model = _restored(data, fit, position, inputs)
         yield position, f"loss:{shard:05}", model.validation_loss()
@@ -85,7 +85,8 @@ def play_round(
         for block, first in enumerate(range(0, len(start), MERGE_BLOCK_ROWS)):
             rows = np.flatnonzero(travel[first : first + MERGE_BLOCK_ROWS]).astype(np.int32)
             moves = model.parameters(first + rows) - start[first + rows]
-            yield position, f"change:{block}:{shard:05}", Change(rows, travel[first + rows], moves)
+            change = Change(rows, travel[first + rows], _in_transit(moves))
+            yield position, f"change:{block}:{shard:05}", change
             if shard == 0:
                 yield (
                     position,
@@ -99,18 +100,30 @@ def merge_blocks(_: int, inputs: Inputs) -> Iterator[Output]:
     (name,) = inputs.names("start:")
     position, block, start = inputs.get(name)
     changes = [inputs.get(name) for name in inputs.names("change:")]
-    yield position, f"shared:{position}:{block:05}", merge(start, changes)
+    yield position, f"shared:{position}:{block:05}", _in_transit(merge(start, changes))
+
+
+def _in_transit(parameters: np.ndarray) -> np.ndarray:
+    """Moving bytes costs more than training, and three digits are far below the noise of SGD."""
+    with np.errstate(over="ignore"):  # Only a fit that has diverged, which its loss reports.
+        return parameters.astype(np.float16)
 
 
 def finish(
     recipe: Recipe, records: Sequence[tuple[int, Record]], shard: int, inputs: Inputs
 ) -> Iterator[Output]:
-    data = ShardData(inputs.get("shard"), recipe, inputs.get("visits"))
+    data = _unpacked(inputs, recipe)
     lists = inputs.get("lists")
     for position, record in records:
         yield from _predictions(_restored(data, record.fit, position, inputs), lists, record)
         if shard == 0:
             yield record.fit.key, "record", record
+
+
+def _unpacked(inputs: Inputs, recipe: Recipe) -> ShardData:
+    shard = inputs.get("shard")
+    inputs.release("shard")
+    return ShardData(shard, recipe, inputs.get("visits") if inputs.names("visits") else None)
 
 
 def _restored(data: ShardData, fit: Fit, position: int, inputs: Inputs) -> Model:

@@ -5,7 +5,8 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from dataworth.factorization.sharding import SCORED, examples_table
+from dataworth.factorization.shard import SCORED
+from dataworth.factorization.sharding import examples_table
 from dataworth.lake.failures import errors_from_tasks
 from dataworth.lake.results import Results
 from dataworth.lake.runs import Run

@@ -2,7 +2,8 @@
 
 from pyspark.sql import DataFrame, SparkSession
 
-from dataworth.factorization.sharding import OTHERS, SCORED, examples_table
+from dataworth.factorization.shard import OTHERS, SCORED
+from dataworth.factorization.sharding import examples_table
 from dataworth.factorization.training import Trainer
 from dataworth.jobs.report import run_and_report
 from dataworth.lake import valuation_tables as tables

@@ -20,6 +20,11 @@ DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+# The thresholds keep Java's slow compiler for loops over rows, and off Spark's planning code.
+_JVM_FLAGS = (
+    "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m -XX:Tier4InvocationThreshold=100000 "
+    "-XX:Tier4MinInvocationThreshold=12000 -XX:Tier4CompileThreshold=300000"
+)
 
 
 def delta_package() -> str:
@@ -49,10 +54,7 @@ def local_session(settings: Mapping[str, str] | None = None) -> SparkSession:
         "spark.jars.packages": delta_package(),
         # The rest of the machine is for the Python workers, which do the heavy work.
         "spark.driver.memory": f"{max(1024, memory_mb // 5)}m",
-        "spark.driver.extraJavaOptions": (
-            f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC "
-            "-XX:ReservedCodeCacheSize=256m"
-        ),
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={log_settings} {_JVM_FLAGS}",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
