@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,13 +22,14 @@ class _OneCompilerAtATime(event.Listener):
     """numba's disk cache has no lock, and racing writers can file code under the wrong types."""
 
     def __init__(self, folder: str) -> None:
-        self._lock = FileLock(Path(folder) / "compile.lock")
+        # A lock does not survive a fork.
+        self._lock_of = cache(lambda _pid: FileLock(Path(folder) / "compile.lock"))
 
     def on_start(self, _: event.Event) -> None:
-        self._lock.acquire()
+        self._lock_of(os.getpid()).acquire()
 
     def on_end(self, _: event.Event) -> None:
-        self._lock.release()
+        self._lock_of(os.getpid()).release()
 
 
 if _CACHE_FOLDER:

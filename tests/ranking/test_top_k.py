@@ -38,6 +38,15 @@ def test_ties_are_fair_repeatable_and_independent_of_the_batch():
     assert (top_n(scores, 2, keys, seed=2)[0] != best).mean() > 0.8
 
 
+@pytest.mark.parametrize("untied", [0, 0.002, 0.05])
+def test_a_short_list_among_many_ties_is_the_start_of_the_whole_ranking(untied):
+    rng = np.random.default_rng(0)
+    scores = small_integers(rng, (50, 2000), untied)
+    scores[rng.random(scores.shape) < 0.5] = -np.inf
+    short, whole = (top_n(scores, n, np.arange(50), seed=0)[0] for n in (10, 2000))
+    np.testing.assert_array_equal(short, whole[:, :10])
+
+
 @quick
 @given(st.integers(0, 999), st.integers(1, 400), st.integers(1, 30), st.floats(0.01, 0.9))
 def test_top_product_matches_the_dense_product(seed, width, k, density):
