@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.lakes import concerts_lake, latest
+from benchmarks.lakes import concerts_lake, latest, unrecorded_run
 from benchmarks.watching import DATAWORTH, ROOT, show, watch
+from dataworth.lake.session import local_session
 from dataworth.synthetic.concerts import World
+from dataworth.valuation.preparing import prepare
 
 JOBS = "value", "coldstart", "recommend"
 HEAVY_USER = 100_000
@@ -76,8 +78,17 @@ def skew(sizes):
                 yield from ({"lake": kind.__name__} | run(job, study) for job in JOBS)
 
 
+def payload(sizes):
+    """The bytes that Spark moves to hand a shard to a task."""
+    for size in sizes or (500_000,):
+        with concerts_lake(World(size)) as study, unrecorded_run(local_session(), study) as run:
+            prepared = prepare(run)
+            (total,) = prepared.shards.named("shard").selectExpr("sum(length(data))").first()
+            yield {"bytes per interaction": total / prepared.log.counts["interactions"]}
+
+
 def main():
-    parts = {part.__name__: part for part in (growth, shards, skew)}
+    parts = {part.__name__: part for part in (growth, shards, skew, payload)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--interactions", nargs="+", type=int)
