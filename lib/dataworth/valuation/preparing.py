@@ -153,7 +153,7 @@ def _check_coverage(run: Run, space: FeatureSpace, shards: Shards) -> None:
     }
     if unpaired:
         logger.warning(
-            "%s rows have no negative: their user has run out of candidates", f"{unpaired:,}"
+            "Rows with no negative, as their user has run out of candidates: %s", f"{unpaired:,}"
         )
     problems = Problems()
     for block, counts in zip((b for b in space.blocks if not b.placebo), covered, strict=True):
