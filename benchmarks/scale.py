@@ -60,7 +60,7 @@ def growth(sizes):
     # The smallest lake also fills the cache of compiled kernels.
     for size in sizes or (60_000, 2_000_000, 20_000_000):
         with concerts_lake(World(size)) as study:
-            yield from (run(job, study) for job in ("value", "price", "report", *JOBS[1:]))
+            yield from (run(job, study) for job in JOBS)
 
 
 def shards(sizes):
