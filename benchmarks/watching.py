@@ -35,7 +35,7 @@ class Usage:
 
 def watch(*command, folder=ROOT, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    peaks, core_seconds, started = Counter(), 0.0, time.monotonic()
+    peaks, core_seconds, started = Counter(), {}, time.monotonic()
     with tempfile.TemporaryFile("w+") as log:
         driver = psutil.Popen(
             list(map(str, command)), cwd=folder, env=environment, stdout=log, stderr=log
@@ -43,7 +43,8 @@ def watch(*command, folder=ROOT, **variables):
         ended = None
         while ended is None:
             memory, spent = _sample(driver)
-            peaks, core_seconds = peaks | memory, max(core_seconds, spent)
+            # Kept by process, since Spark ends workers without collecting their time.
+            peaks, core_seconds = peaks | memory, core_seconds | spent
             with suppress(psutil.TimeoutExpired):
                 ended = driver.wait(0.5)
         seconds = time.monotonic() - started
@@ -52,12 +53,12 @@ def watch(*command, folder=ROOT, **variables):
     if ended:
         print(output[-5000:], file=sys.stderr)
         raise subprocess.CalledProcessError(ended, command)
-    return Usage(seconds, core_seconds, peaks, output)
+    return Usage(seconds, sum(core_seconds.values()), peaks, output)
 
 
 def _sample(driver):
     """Resident memory, which counts shared libraries once for each process, and CPU time."""
-    memory, spent = Counter(), 0.0
+    memory, spent = Counter(), {}
     for process in (driver, *driver.children(recursive=True)):
         with suppress(psutil.Error):  # Processes end while they are read.
             # A child that the JVM has only just forked still shows the JVM's memory.
@@ -68,7 +69,7 @@ def _sample(driver):
             else:
                 continue
             memory.update(dict.fromkeys((role, "all"), process.memory_info().rss / 1e9))
-            spent += sum(process.cpu_times()[:4])
+            spent[process] = sum(process.cpu_times()[:2])
     return memory, spent
 
 
