@@ -64,7 +64,7 @@ def growth(sizes):
 
 
 def shards(sizes):
-    for size in sizes or (20_000_000,):
+    for size in sizes or (2_000_000,):
         with concerts_lake(World(size), only="content") as study:
             for count in (1, 16):
                 yield {"shards": count} | run("value", study, f"model.shards={count}")
